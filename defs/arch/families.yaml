@@ -1,0 +1,10 @@
+# Names for architectures that share formulas.
+families:
+  vega: [gfx900, gfx906]
+  cdna: [gfx908, gfx90a, gfx940, gfx941, gfx942, gfx950]
+  cdna3: [gfx940, gfx941, gfx942]
+  gfx10: [gfx1010, gfx1030, gfx1031, gfx1032]
+  gfx11: [gfx1100, gfx1101, gfx1102]
+  gfx115: [gfx1150, gfx1151, gfx1152, gfx1153]
+  gfx12: [gfx1200, gfx1201]
+  rdna: [gfx1010, gfx1030, gfx1031, gfx1032, gfx1100, gfx1101, gfx1102, gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]

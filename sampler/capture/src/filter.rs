@@ -1,0 +1,109 @@
+//! Which launches are of interest, as `run` and `report` both ask.
+
+use std::{fmt, str::FromStr};
+
+use regex_lite::Regex;
+
+use crate::{GpuId, Position};
+
+/// A launch passes when it passes every part that is given.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub kernel: Option<Pattern>,
+    pub exclude_kernel: Option<Pattern>,
+    pub gpu: Option<Ranges>,
+    pub launch: Option<Ranges>,
+    pub dispatch: Option<Ranges>,
+}
+
+impl Filter {
+    pub fn passes_kernel(&self, name: &str) -> bool {
+        self.kernel.as_ref().is_none_or(|pattern| pattern.0.is_match(name))
+            && !self.exclude_kernel.as_ref().is_some_and(|pattern| pattern.0.is_match(name))
+    }
+
+    pub fn passes_gpu(&self, gpu: GpuId) -> bool {
+        self.gpu.as_ref().is_none_or(|ranges| ranges.contains(gpu.0.into()))
+    }
+
+    #[inline]
+    pub fn passes_position(&self, position: &Position) -> bool {
+        self.launch.as_ref().is_none_or(|ranges| ranges.contains(position.launch))
+            && self.dispatch.as_ref().is_none_or(|ranges| ranges.contains(position.dispatch))
+    }
+}
+
+/// A regular expression, found anywhere in a kernel's name.
+#[derive(Clone, Debug)]
+pub struct Pattern(Regex);
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        Regex::new(text).map(Self).map_err(|error| format!("not a regular expression: {error}"))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(out)
+    }
+}
+
+/// Whole numbers, written like `1,4-6,10-`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ranges(Vec<(u64, u64)>);
+
+impl Ranges {
+    pub fn between(first: u64, last: u64) -> Self {
+        Self(vec![(first, last)])
+    }
+
+    #[inline]
+    pub fn contains(&self, number: u64) -> bool {
+        self.0.iter().any(|&(first, last)| first <= number && number <= last)
+    }
+
+    /// The share of the numbers from `first` to `last` that are in the ranges.
+    pub fn share_of(&self, first: u64, last: u64) -> f64 {
+        let (first, last) = (first.min(last), last);
+        let length = |from: u64, to: u64| if from > to { 0.0 } else { (to - from) as f64 + 1.0 };
+        self.0.iter().map(|&(from, to)| length(from.max(first), to.min(last))).sum::<f64>() / length(first, last)
+    }
+}
+
+impl FromStr for Ranges {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let mut ranges = Vec::new();
+        for part in text.split(',').map(str::trim) {
+            let (first, last) = part.split_once('-').unwrap_or((part, part));
+            let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.trim().parse().ok() };
+            match bound(first, 0).zip(bound(last, u64::MAX)).filter(|_| !matches!(part, "" | "-")) {
+                Some((first, last)) if first <= last => ranges.push((first, last)),
+                Some(_) => return Err(format!("`{part}` runs backwards")),
+                None => return Err(format!("`{part}` is not a number or a range such as 4-6 or 10-")),
+            }
+        }
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let overlaps = next.0 <= kept.1;
+            kept.1 = if overlaps { kept.1.max(next.1) } else { kept.1 };
+            overlaps
+        });
+        Ok(Self(ranges))
+    }
+}
+
+impl fmt::Display for Ranges {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let parts = self.0.iter().map(|&(first, last)| match last {
+            u64::MAX => format!("{first}-"),
+            _ if first == last => first.to_string(),
+            _ => format!("{first}-{last}"),
+        });
+        out.write_str(&parts.collect::<Vec<_>>().join(","))
+    }
+}

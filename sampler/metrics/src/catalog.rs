@@ -1,0 +1,159 @@
+//! The definitions as they apply to one architecture.
+
+use std::cell::OnceCell;
+
+use foldhash::HashMap;
+use indexmap::IndexMap;
+
+use crate::{
+    Definitions, DispatchField, Input, Reading,
+    definitions::words,
+    expr::{self, Expr, Mistake},
+    schema::{self, Fault},
+};
+
+/// The prefix that turns one of rocprof-compute's ids into an alias.
+pub(crate) const ROCPROF_COMPUTE: &str = "rocprof-compute:";
+
+/// Metrics, counters and block limits of one architecture.
+///
+/// An architecture that the definitions don't know has no counters, but still has the metrics
+/// that need none.
+pub struct Catalog<'d> {
+    pub definitions: &'d Definitions,
+    pub arch: String,
+    pub metrics: IndexMap<&'d str, Metric<'d>>,
+    pub counters: IndexMap<&'d str, Counter<'d>>,
+    /// How many events each block counts at once.
+    pub blocks: IndexMap<&'d str, usize>,
+    pub witness: Option<&'d str>,
+    pub(crate) companions: Vec<&'d str>,
+    pub(crate) faults: Vec<&'d Fault>,
+    /// Metrics by alias. Only the columns of one per-instance table share an alias.
+    pub(crate) aliases: HashMap<String, Vec<&'d str>>,
+}
+
+/// A metric with its variants applied.
+pub struct Metric<'d> {
+    pub name: &'d str,
+    pub definition: &'d schema::Metric,
+    pub formula: Option<&'d str>,
+    pub peak: Option<&'d str>,
+    pub aliases: Vec<String>,
+    pub(crate) unsupported_reason: Option<&'d str>,
+    parsed: OnceCell<Result<Expr, Mistake>>,
+}
+
+/// A hardware event.
+#[derive(Clone, Copy, Debug)]
+pub struct Counter<'d> {
+    /// The first name given to this event. Some have two spellings.
+    pub name: &'d str,
+    pub block: &'d str,
+    pub event: u32,
+    /// Why it doesn't count, if it doesn't.
+    pub dead: Option<&'d str>,
+}
+
+impl<'d> Metric<'d> {
+    fn new(definitions: &'d Definitions, arch: &str, name: &'d str, definition: &'d schema::Metric) -> Self {
+        let mut metric = Self {
+            name,
+            definition,
+            formula: definition.formula.as_deref(),
+            peak: definition.peak.as_deref(),
+            aliases: definition.aliases.clone(),
+            unsupported_reason: definition.unsupported_reason.as_deref(),
+            parsed: OnceCell::new(),
+        };
+        for variant in definitions.matching(&definition.variants, arch) {
+            if variant.formula.is_some() || variant.unsupported_reason.is_some() {
+                metric.formula = variant.formula.as_deref();
+                metric.unsupported_reason = variant.unsupported_reason.as_deref();
+            }
+            metric.peak = variant.peak.as_deref().or(metric.peak);
+            metric.aliases.extend(variant.aliases.iter().cloned());
+        }
+        let ids = definitions.matching(&definition.rocprof_compute, arch).flat_map(|ids| words(ids));
+        metric.aliases.extend(ids.map(|id| format!("{ROCPROF_COMPUTE}{id}")));
+        metric
+    }
+
+    pub(crate) fn expr(&self) -> Option<&Result<Expr, Mistake>> {
+        self.formula.map(|text| self.parsed.get_or_init(|| expr::parse(text)))
+    }
+}
+
+impl Definitions {
+    pub fn catalog(&self, arch: &str) -> Catalog<'_> {
+        let metrics: IndexMap<_, _> = (self.merged().metrics.iter())
+            .map(|(name, definition)| (name.as_str(), Metric::new(self, arch, name, definition)))
+            .collect();
+        let mut aliases: HashMap<String, Vec<&str>> = HashMap::default();
+        for metric in metrics.values() {
+            // A metric that a user defines takes its name from a built-in alias.
+            for alias in metric.aliases.iter().filter(|alias| !metrics.contains_key(alias.as_str())) {
+                aliases.entry(alias.clone()).or_default().push(metric.name);
+            }
+        }
+        let mut catalog = Catalog {
+            definitions: self,
+            arch: arch.to_owned(),
+            metrics,
+            counters: IndexMap::new(),
+            blocks: IndexMap::new(),
+            witness: None,
+            companions: Vec::new(),
+            faults: Vec::new(),
+            aliases,
+        };
+        catalog.add_hardware();
+        catalog
+    }
+}
+
+impl<'d> Catalog<'d> {
+    fn add_hardware(&mut self) {
+        let mut spellings = HashMap::default();
+        let mut dead = HashMap::default();
+        for (selector, hardware) in self.definitions.hardware() {
+            if !self.definitions.expand(selector).any(|name| name == self.arch) {
+                continue;
+            }
+            self.blocks.extend(hardware.blocks.iter().map(|(block, &limit)| (block.as_str(), limit)));
+            self.companions.extend(hardware.companions.iter().map(String::as_str));
+            self.faults.extend(&hardware.faults);
+            self.witness = hardware.witness.as_deref().or(self.witness);
+            dead.extend(hardware.dead.iter().map(|(name, reason)| (name.as_str(), reason.as_str())));
+            for (block, events) in &hardware.counters {
+                for (spelling, &event) in events {
+                    let name = *spellings.entry((block, event)).or_insert(spelling.as_str());
+                    self.counters.insert(spelling, Counter { name, block, event, dead: None });
+                }
+            }
+        }
+        for counter in self.counters.values_mut() {
+            counter.dead = dead.get(counter.name).copied();
+        }
+    }
+
+    /// The metric with this name or alias.
+    pub fn metric(&self, name: &str) -> Option<&Metric<'d>> {
+        self.metrics.get(name).or_else(|| self.metrics.get(self.aliases.get(name)?.last()?))
+    }
+
+    /// The counter reading that `name` spells, under the counter's first name.
+    pub fn reading(&self, name: &str) -> Option<Reading> {
+        let mut reading = Reading::parse(name);
+        reading.counter = self.counters.get(reading.counter.as_str())?.name.to_owned();
+        Some(reading)
+    }
+
+    /// What a sample's column of this name holds.
+    pub fn input(&self, column: &str) -> Input {
+        DispatchField::named(column)
+            .map(Input::Dispatch)
+            .or_else(|| self.reading(column).map(Input::Counter))
+            .unwrap_or_else(|| Input::Recorded(self.metric(column).map_or(column, |metric| metric.name).to_owned()))
+    }
+}

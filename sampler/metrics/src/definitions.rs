@@ -1,0 +1,127 @@
+//! Reading definitions files and laying them over one another.
+
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{
+    Diagnostic,
+    diagnostic::Problem,
+    expr::{MAX_NESTING, too_deep},
+    schema::{Architecture, File},
+    validate::validate,
+};
+
+/// The largest definitions file.
+pub const MAX_FILE_BYTES: usize = 2 << 20;
+
+/// Definitions that have passed every check.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Definitions {
+    merged: File,
+    /// Kept apart, because files add to an architecture instead of replacing it.
+    hardware: Vec<(String, Architecture)>,
+}
+
+impl Definitions {
+    /// Reads `files` (name, text) as one whole, in which nothing may be defined twice.
+    pub fn parse(files: &[(&str, &str)]) -> Result<Self, Diagnostic> {
+        let mut definitions = Self::default();
+        for &(name, text) in files {
+            let file = parse_file(name, text)?;
+            let known = &definitions.merged;
+            let twice = (file.metrics.keys().find(|key| known.metrics.contains_key(*key)))
+                .or(file.sets.keys().find(|key| known.sets.contains_key(*key)))
+                .or(file.figures.keys().find(|key| known.figures.contains_key(*key)));
+            if let Some(key) = twice {
+                return Err(Problem::new(key, key, "another file defines this too").locate(&[(name, text)]));
+            }
+            definitions.merge(file);
+        }
+        validate(&definitions, None).map_err(|problem| problem.locate(files))?;
+        Ok(definitions)
+    }
+
+    /// Lays `files` (name, text) over these definitions. An entry replaces the one of its name.
+    pub fn extend(mut self, files: &[(&str, &str)]) -> Result<Self, Diagnostic> {
+        if files.is_empty() {
+            return Ok(self);
+        }
+        let mut added = IndexSet::new();
+        for &(name, text) in files {
+            let file = parse_file(name, text)?;
+            added.extend(file.metrics.keys().cloned());
+            self.merge(file);
+        }
+        validate(&self, Some(&added)).map_err(|problem| problem.locate(files))?;
+        Ok(self)
+    }
+
+    fn merge(&mut self, file: File) {
+        let File { families, architectures, figures, devices, normalizations, metrics, sets } = file;
+        self.hardware.extend(architectures);
+        self.merged.families.extend(families);
+        self.merged.figures.extend(figures);
+        self.merged.devices.extend(devices);
+        self.merged.normalizations.extend(normalizations);
+        self.merged.metrics.extend(metrics);
+        self.merged.sets.extend(sets);
+    }
+
+    /// Every section but `architectures`, which a [`Catalog`](crate::Catalog) gives.
+    pub fn merged(&self) -> &File {
+        &self.merged
+    }
+
+    pub(crate) fn hardware(&self) -> &[(String, Architecture)] {
+        &self.hardware
+    }
+
+    /// The architectures that have counters.
+    pub fn architectures(&self) -> IndexSet<&str> {
+        self.hardware.iter().flat_map(|(selector, _)| self.expand(selector)).collect()
+    }
+
+    /// The architectures that a selector names.
+    pub(crate) fn expand<'a>(&'a self, selector: &'a str) -> impl Iterator<Item = &'a str> {
+        words(selector).flat_map(|word| {
+            let family = self.merged.families.get(word);
+            family.into_iter().flatten().map(String::as_str).chain(family.is_none().then_some(word))
+        })
+    }
+
+    /// The entries of a map by selector that apply to `arch`, in order.
+    pub(crate) fn matching<'a, T>(
+        &'a self,
+        entries: &'a IndexMap<String, T>,
+        arch: &str,
+    ) -> impl Iterator<Item = &'a T> {
+        entries.iter().filter(move |(selector, _)| self.expand(selector).any(|name| name == arch)).map(|entry| entry.1)
+    }
+}
+
+pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split([' ', ',']).filter(|word| !word.is_empty())
+}
+
+fn parse_file(name: &str, text: &str) -> Result<File, Diagnostic> {
+    let text = text.trim_start_matches('\u{feff}');
+    if text.len() > MAX_FILE_BYTES {
+        let message = format!("a definitions file may be at most {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(Diagnostic::new(message, name, text, 0));
+    }
+    // The YAML scanner takes time quadratic in the depth of flow collections.
+    if let Some(at) = too_deep(text, b"[{", b"]}") {
+        return Err(Diagnostic::new(format!("brackets may nest at most {MAX_NESTING} deep"), name, text, at));
+    }
+    // Only a `Value` notices a key that is given twice.
+    let _: serde_yaml::Value = from_yaml(name, text)?;
+    from_yaml(name, text)
+}
+
+fn from_yaml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Diagnostic> {
+    serde_yaml::from_str(text).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.split(" at line ").next().unwrap_or(&message);
+        Diagnostic::new(cause, name, text, error.location().map_or(0, |place| place.index()))
+    })
+}

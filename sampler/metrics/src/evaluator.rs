@@ -1,0 +1,208 @@
+//! Running the chosen metrics on samples.
+//!
+//! An [`Evaluator`] fixes each metric's formula for one device and one source of data. A source's
+//! samples come in a few layouts, one for each counter group, and a [`LayoutProgram`] computes
+//! every metric that its layout covers in a single run of shared code.
+
+use foldhash::{HashMap, HashSet};
+use indexmap::IndexSet;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+use crate::{
+    Catalog, Device, Formula, Input, Missing, Normalization, Request,
+    compile::Target,
+    program::{Builder, Program, Register, finite},
+};
+
+/// One column of a layout. Captures store this type, so its fields are part of their format.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+pub struct Column {
+    /// See [`Input`].
+    pub name: String,
+    /// Which run of the program it comes from, where another tool's runs were joined.
+    pub pass: u16,
+}
+
+impl Column {
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), pass: 0 }
+    }
+}
+
+/// A requested metric, ready to run.
+#[derive(Clone, Debug)]
+pub struct Compiled {
+    pub request: Request,
+    pub unit: String,
+    pub peak: Option<f64>,
+    pub formula: Result<Formula, Missing>,
+}
+
+/// The chosen metrics, compiled for one device and the columns that its samples have among them.
+pub struct Evaluator {
+    pub metrics: Vec<Compiled>,
+    inputs: HashMap<String, Input>,
+    faults: Vec<Fault>,
+}
+
+struct Fault {
+    when: Formula,
+    discard: Vec<WildMatch>,
+    reason: String,
+}
+
+/// Where one layout holds a metric's inputs.
+#[derive(Clone, Debug)]
+pub struct Binding {
+    /// For each input of the formula, its place in [`LayoutProgram::gather`]'s result.
+    pub columns: Vec<Option<u32>>,
+    /// For each two inputs, in the order (0,0), (1,0), (1,1), (2,0)…, their place in [`LayoutProgram::pairs`].
+    pub pairs: Vec<Option<u32>>,
+    /// Where the layout has every input: the metric's place among [`LayoutProgram::values`].
+    pub output: Option<usize>,
+    /// Whether its counters come from different runs of the program.
+    pub across_passes: bool,
+}
+
+/// Code for all the metrics that samples of one layout give.
+pub struct LayoutProgram {
+    /// By metric; none where the layout has nothing to say about it.
+    pub bindings: Vec<Option<Binding>>,
+    /// The columns whose products an interval needs.
+    pub pairs: Vec<(u32, u32)>,
+    used: Vec<usize>,
+    program: Program,
+    outputs: Vec<Register>,
+    faults: Vec<(usize, Vec<usize>)>,
+}
+
+impl Evaluator {
+    pub fn new<'a>(
+        catalog: &Catalog,
+        device: &Device,
+        columns: impl IntoIterator<Item = &'a str>,
+        requests: &[Request],
+        normalization: Normalization,
+    ) -> Self {
+        let inputs: HashMap<_, _> = columns.into_iter().map(|name| (name.to_owned(), catalog.input(name))).collect();
+        let recorded: HashSet<Input> = inputs.values().cloned().collect();
+        let target = Target { device: Some(device), recorded: Some(&recorded), normalization };
+        let mut metrics = Vec::new();
+        for request in requests {
+            let metric = catalog.metric(&request.name);
+            let normalized = normalization != Normalization::PerKernel && catalog.is_count(request);
+            let unit = metric.map_or(if catalog.is_count(request) { "events" } else { "" }, |m| &m.definition.unit);
+            let whole = Compiled {
+                request: request.clone(),
+                unit: format!("{unit}{}", if normalized { normalization.unit_suffix() } else { "" }),
+                peak: metric.and_then(|metric| catalog.constant(metric.peak?, device)).filter(|_| !normalized),
+                formula: catalog.compile(request, target),
+            };
+            if request.instance.is_some() || !whole.formula.as_ref().is_ok_and(|formula| formula.per_instance) {
+                metrics.push(whole);
+                continue;
+            }
+            metrics.extend((0..recorded.len() as u32).map_while(|instance| {
+                let label = format!("{}[{instance}]", request.label);
+                let request = Request { label, instance: Some(instance), ..request.clone() };
+                let formula = Ok(catalog.compile(&request, target).ok()?);
+                Some(Compiled { request, unit: whole.unit.clone(), peak: whole.peak, formula })
+            }));
+        }
+        let faults = (catalog.faults.iter())
+            .filter_map(|fault| {
+                let when = catalog.compile_text(&fault.when, target).ok()?;
+                let discard = fault.discard.iter().map(|glob| WildMatch::new(glob)).collect();
+                Some(Fault { when, discard, reason: fault.reason.clone() })
+            })
+            .collect();
+        Self { metrics, inputs, faults }
+    }
+
+    /// Compiles for samples with these columns, less those that the fault `without` discards.
+    pub fn layout(&self, columns: &[Column], without: Option<usize>) -> LayoutProgram {
+        let discarded =
+            |name: &str| without.is_some_and(|at| self.faults[at].discard.iter().any(|glob| glob.matches(name)));
+        let mut places: HashMap<&Input, Vec<usize>> = HashMap::default();
+        for (at, column) in columns.iter().enumerate().filter(|(_, column)| !discarded(&column.name)) {
+            if let Some(input) = self.inputs.get(&column.name) {
+                places.entry(input).or_default().push(at);
+            }
+        }
+        let (mut used, mut pairs, mut outputs) = (IndexSet::new(), IndexSet::new(), Vec::new());
+        let mut code = Builder::default();
+        let mut bind = |formula: &Formula| {
+            let (found, across_passes) = locate(formula, &places, columns)?;
+            let columns: Vec<_> = found.iter().map(|at| at.map(|at| used.insert_full(at).0 as u32)).collect();
+            let pairs = (0..columns.len())
+                .flat_map(|a| (0..=a).map(move |b| (a, b)))
+                .map(|(a, b)| columns[a].zip(columns[b]).map(|(a, b)| pairs.insert_full((a.max(b), a.min(b))).0 as u32))
+                .collect();
+            let output = columns.iter().copied().collect::<Option<Vec<_>>>().map(|all| {
+                outputs.push(code.import(&formula.program, formula.result, |input| all[input as usize]));
+                outputs.len() - 1
+            });
+            Some(Binding { columns, pairs, output, across_passes })
+        };
+        let bindings = self.metrics.iter().map(|metric| bind(metric.formula.as_ref().ok()?)).collect();
+        let faults = (self.faults.iter().enumerate())
+            .filter_map(|(index, fault)| {
+                let (found, _) = locate(&fault.when, &places, columns)?;
+                Some((index, found.into_iter().collect::<Option<_>>()?))
+            })
+            .collect();
+        let (pairs, used) = (pairs.into_iter().collect(), used.into_iter().collect());
+        LayoutProgram { bindings, pairs, used, program: code.program, outputs, faults }
+    }
+
+    /// The first fault that a sample shows.
+    pub fn fault(&self, layout: &LayoutProgram, sample: &[f64]) -> Option<usize> {
+        let holds = |(index, columns): &&(usize, Vec<usize>)| {
+            let inputs: Vec<f64> = columns.iter().map(|&at| sample[at]).collect();
+            self.faults[*index].when.evaluate(&inputs).is_some_and(|value| value != 0.0)
+        };
+        layout.faults.iter().find(holds).map(|&(index, _)| index)
+    }
+
+    pub fn fault_reason(&self, fault: usize) -> &str {
+        &self.faults[fault].reason
+    }
+}
+
+/// The column for each input of `formula`, from one pass if any has all its counters, and whether
+/// none has. Gives nothing for a layout with none of what the formula measures.
+fn locate(
+    formula: &Formula,
+    places: &HashMap<&Input, Vec<usize>>,
+    columns: &[Column],
+) -> Option<(Vec<Option<usize>>, bool)> {
+    let choices = |input: &Input| places.get(input).map_or(&[][..], Vec::as_slice);
+    let in_pass = |input: &Input, pass| choices(input).iter().copied().find(|&at| columns[at].pass == pass);
+    let measured: Vec<_> = formula.inputs.iter().filter(|input| !matches!(input, Input::Dispatch(_))).collect();
+    let passes: Vec<u16> = measured.iter().flat_map(|input| choices(input)).map(|&at| columns[at].pass).collect();
+    let pass = passes.iter().copied().find(|&pass| measured.iter().all(|input| in_pass(input, pass).is_some()));
+    let found: Vec<_> = (formula.inputs.iter())
+        .map(|input| pass.and_then(|pass| in_pass(input, pass)).or(choices(input).first().copied()))
+        .collect();
+    let relevant = if measured.is_empty() { found.iter().all(Option::is_some) } else { !passes.is_empty() };
+    relevant.then_some((found, !measured.is_empty() && pass.is_none()))
+}
+
+impl LayoutProgram {
+    /// Copies the columns that some metric uses out of a sample.
+    pub fn gather(&self, sample: &[f64], used: &mut Vec<f64>) {
+        used.clear();
+        used.extend(self.used.iter().map(|&at| sample[at]));
+    }
+
+    /// The value of each metric that the layout covers, for columns from [`Self::gather`].
+    pub fn values<'a>(&'a self, used: &[f64], registers: &'a mut Vec<f64>) -> impl Iterator<Item = Option<f64>> + 'a {
+        self.program.run(used, registers);
+        self.outputs.iter().map(|&register| finite(registers[register as usize]))
+    }
+
+    pub fn output_count(&self) -> usize {
+        self.outputs.len()
+    }
+}

@@ -1,0 +1,159 @@
+//! The syntax of formulas.
+
+/// The longest formula, in bytes.
+const MAX_LENGTH: usize = 4096;
+/// The deepest nesting of brackets, in a formula and in YAML.
+pub(crate) const MAX_NESTING: usize = 32;
+
+/// A parsed formula.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Expr {
+    Number(f64),
+    Name(Name, Option<Index>),
+    Call(Name, Vec<Expr>),
+    Binary(Operator, Box<[Expr; 2]>),
+    /// `a ?? b`: the first of the two that the architecture and the data allow.
+    Either(Box<[Expr; 2]>),
+}
+
+/// A name, and its offset in the formula.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Name {
+    pub text: String,
+    pub at: usize,
+}
+
+/// Which instance of a counter is meant.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Index {
+    Fixed(u32),
+    /// `[i]`: the metric has one value for each instance.
+    Each,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Operator {
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    Min,
+    Max,
+    Less,
+    LessOrEqual,
+    Equal,
+    And,
+    Or,
+}
+
+/// A fault in a formula, and its offset there.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Mistake {
+    pub message: String,
+    pub at: usize,
+}
+
+pub(crate) fn parse(text: &str) -> Result<Expr, Mistake> {
+    if text.len() > MAX_LENGTH {
+        return Err(Mistake { message: format!("a formula may be at most {MAX_LENGTH} bytes long"), at: 0 });
+    }
+    if let Some(at) = too_deep(text, b"(", b")") {
+        return Err(Mistake { message: format!("brackets may nest at most {MAX_NESTING} deep"), at });
+    }
+    grammar::formula(text).map_err(|error| {
+        let wanted: Vec<_> = error.expected.tokens().collect();
+        Mistake { message: format!("expected {}", wanted.join(" or ")), at: error.location.offset }
+    })
+}
+
+/// The offset of the first bracket that nests too deeply for a recursive parser.
+pub(crate) fn too_deep(text: &str, open: &[u8], close: &[u8]) -> Option<usize> {
+    let mut depth = 0usize;
+    text.bytes().position(|byte| {
+        depth = (depth + usize::from(open.contains(&byte))).saturating_sub(usize::from(close.contains(&byte)));
+        depth > MAX_NESTING
+    })
+}
+
+pub(crate) fn is_name(text: &str) -> bool {
+    grammar::name(text).is_ok()
+}
+
+fn binary(operator: Operator, left: Expr, right: Expr) -> Expr {
+    Expr::Binary(operator, Box::new([left, right]))
+}
+
+fn not(operand: Expr) -> Expr {
+    binary(Operator::Equal, operand, Expr::Number(0.0))
+}
+
+impl Expr {
+    /// Calls `visit` on each name that is not a function's.
+    pub(crate) fn each_name<'a>(&'a self, visit: &mut impl FnMut(&'a Name)) {
+        match self {
+            Self::Number(_) => {}
+            Self::Name(name, _) => visit(name),
+            Self::Call(_, parts) => parts.iter().for_each(|part| part.each_name(visit)),
+            Self::Binary(_, parts) | Self::Either(parts) => parts.iter().for_each(|part| part.each_name(visit)),
+        }
+    }
+}
+
+peg::parser! {
+    grammar grammar() for str {
+        use Operator::*;
+
+        pub rule formula() -> Expr = _ expr:expr() _ (![_] / expected!("an operator")) { expr }
+
+        rule expr() -> Expr = precedence! {
+            a:(@) op(<"??">) b:@ { Expr::Either(Box::new([a, b])) }
+            --
+            a:(@) op(<"or" !letter()>) b:@ { binary(Or, a, b) }
+            --
+            a:(@) op(<"and" !letter()>) b:@ { binary(And, a, b) }
+            --
+            a:(@) op(<"<=">) b:@ { binary(LessOrEqual, a, b) }
+            a:(@) op(<">=">) b:@ { binary(LessOrEqual, b, a) }
+            a:(@) op(<"<">) b:@ { binary(Less, a, b) }
+            a:(@) op(<">">) b:@ { binary(Less, b, a) }
+            a:(@) op(<"==">) b:@ { binary(Equal, a, b) }
+            a:(@) op(<"!=">) b:@ { not(binary(Equal, a, b)) }
+            --
+            a:(@) op(<"+">) b:@ { binary(Add, a, b) }
+            a:(@) op(<"-">) b:@ { binary(Subtract, a, b) }
+            --
+            a:(@) op(<"*">) b:@ { binary(Multiply, a, b) }
+            a:(@) op(<"/">) b:@ { binary(Divide, a, b) }
+            --
+            quiet!{"-"} _ a:atom() { binary(Subtract, Expr::Number(0.0), a) }
+            a:atom() { a }
+        }
+
+        rule atom() -> Expr
+            = value:number() { Expr::Number(value) }
+            / quiet!{"("} _ inner:expr() _ ")" { inner }
+            / name:name() _ quiet!{"("} _ arguments:expr() ++ (_ "," _) _ ")" { Expr::Call(name, arguments) }
+            / name:name() index:index()? { Expr::Name(name, index) }
+
+        rule index() -> Index
+            = quiet!{"["} _ index:("i" { Index::Each } / instance()) _ "]" { index }
+
+        rule instance() -> Index
+            = text:$(quiet!{digits()}) {? text.parse().map(Index::Fixed).or(Err("a smaller number")) }
+            / expected!("a number")
+
+        rule number() -> f64
+            = text:$(quiet!{(digits() ("." digits()?)? / "." digits()) (['e' | 'E'] ['+' | '-']? digits())?})
+              {? text.parse().ok().filter(|value: &f64| value.is_finite()).ok_or("a smaller number") }
+            / expected!("a number")
+
+        pub rule name() -> Name
+            = at:position!() text:$(quiet!{!['0'..='9'] (letter()+) ++ "."}) { Name { text: text.to_owned(), at } }
+            / expected!("a name")
+
+        rule op(symbol: rule<()>) = _ quiet!{symbol()} _
+        rule digits() = ['0'..='9']+
+        rule letter() = ['a'..='z' | 'A'..='Z' | '0'..='9' | '_']
+        rule _ = quiet!{[' ' | '\t' | '\r' | '\n']*}
+    }
+}

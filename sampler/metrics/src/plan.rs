@@ -1,0 +1,204 @@
+//! Packing counters into groups that the hardware can count at once.
+//!
+//! A metric's counters form a bundle that stays in one group, so that a ratio compares a dispatch
+//! with itself; a counter may therefore be in several groups. A bundle that no group can hold is
+//! broken up, and its metric becomes an estimate.
+//!
+//! This is bin packing with sharing, so the answer is a heuristic's: a greedy pass, then more
+//! passes that feed the last one's groups back in another order. It is seeded, so every process
+//! of a job arrives at the same plan.
+
+use std::cmp::Reverse;
+
+use indexmap::IndexSet;
+
+use crate::{Catalog, Reading, Reduction, Request, compile::Target};
+
+const PASSES: usize = 60;
+
+/// The counter groups for some metrics on one architecture.
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// Those that complete the most metrics come first, for kernels that are launched seldom.
+    pub groups: Vec<Group>,
+    /// No plan has fewer groups, even one that pulls every metric apart.
+    pub lower_bound: usize,
+    /// Metrics whose counters no single group can hold.
+    pub split: Vec<String>,
+}
+
+/// Counters that are counted at once.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    /// What is stored of each sample. `Instance(0)` stands for every instance.
+    pub readings: Vec<Reading>,
+    /// The metrics that one sample of this group gives.
+    pub metrics: Vec<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{reading} can't be counted on {arch}: it takes {needs} of the {block} block's {limit} slots")]
+pub struct PlanError {
+    reading: String,
+    arch: String,
+    block: String,
+    needs: usize,
+    limit: usize,
+}
+
+/// One register of a block. Accumulating a counter takes its own slot and the next.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+struct Slot {
+    block: usize,
+    counter: usize,
+    accumulator: bool,
+}
+
+type Bundle = Vec<Slot>;
+
+#[derive(Clone)]
+struct Bin {
+    /// The slots in use, by block.
+    slots: Vec<Vec<Slot>>,
+    bundles: Vec<usize>,
+}
+
+impl Bin {
+    fn empty(limits: &[usize]) -> Self {
+        Self { slots: vec![Vec::new(); limits.len()], bundles: Vec::new() }
+    }
+
+    /// How many more slots `bundle` would take, if it fits. Bundles are sorted by block.
+    fn cost(&self, bundle: &[Slot], limits: &[usize]) -> Option<usize> {
+        bundle.chunk_by(|a, b| a.block == b.block).try_fold(0, |total, wanted| {
+            let (used, limit) = (&self.slots[wanted[0].block], limits[wanted[0].block]);
+            let new = wanted.iter().filter(|slot| !used.contains(slot)).count();
+            (used.len() + new <= limit).then_some(total + new)
+        })
+    }
+
+    fn holds(&self, bundle: &[Slot]) -> bool {
+        bundle.iter().all(|slot| self.slots[slot.block].contains(slot))
+    }
+
+    fn add(&mut self, bundle: &[Slot]) {
+        for &slot in bundle {
+            if !self.holds(&[slot]) {
+                self.slots[slot.block].push(slot);
+            }
+        }
+    }
+}
+
+impl Catalog<'_> {
+    /// Plans for those of `requests` that this architecture supports.
+    pub fn plan(&self, requests: &[Request]) -> Result<Plan, PlanError> {
+        let limits: Vec<usize> = self.blocks.values().copied().collect();
+        let fits = |bundle: &Bundle| Bin::empty(&limits).cost(bundle, &limits).is_some();
+        let mut plan = Plan::default();
+        let (mut readings, mut whole, mut pieces) = (IndexSet::new(), Vec::new(), IndexSet::new());
+        for request in requests {
+            let Ok(formula) = self.formula(request) else { continue };
+            readings.extend(formula.readings().map(stored));
+            let bundle = self.bundle(formula.readings());
+            if fits(&bundle) {
+                whole.extend((!bundle.is_empty()).then_some((&request.label, bundle)));
+                continue;
+            }
+            plan.split.push(request.label.clone());
+            for reading in formula.readings() {
+                let piece = self.bundle([reading]);
+                if !fits(&piece) {
+                    let (block, &limit) = self.blocks.get_index(piece[0].block).expect("bundles name known blocks");
+                    let (reading, arch, block) = (reading.to_string(), self.arch.clone(), (*block).to_owned());
+                    return Err(PlanError { reading, arch, block, needs: piece.len(), limit });
+                }
+                pieces.insert(piece);
+            }
+        }
+
+        let mut bundles: IndexSet<Bundle> = whole.iter().map(|(_, bundle)| bundle.clone()).collect();
+        bundles.sort_by_cached_key(|bundle| Reverse(bundle.len()));
+        bundles.extend(pieces);
+        let mut all = Bin::empty(&limits);
+        bundles.iter().for_each(|bundle| all.add(bundle));
+        let bounds = all.slots.iter().zip(&limits).map(|(slots, &limit)| slots.len().div_ceil(limit.max(1)));
+        plan.lower_bound = bounds.max().unwrap_or(0);
+
+        let mut bins = pack(&bundles, &limits, plan.lower_bound);
+        for companion in self.companions.iter().chain(&self.witness) {
+            let Ok(formula) = self.compile_text(companion, Target::default()) else { continue };
+            readings.extend(formula.readings().map(stored));
+            let bundle = self.bundle(formula.readings());
+            bins.iter_mut().filter(|bin| bin.cost(&bundle, &limits).is_some()).for_each(|bin| bin.add(&bundle));
+        }
+        let readings: Vec<_> = readings.into_iter().map(|reading| (self.bundle([&reading]), reading)).collect();
+        plan.groups = (bins.iter())
+            .map(|bin| Group {
+                readings: readings.iter().filter(|(slots, _)| bin.holds(slots)).map(|entry| entry.1.clone()).collect(),
+                metrics: whole.iter().filter(|(_, slots)| bin.holds(slots)).map(|entry| entry.0.clone()).collect(),
+            })
+            .collect();
+        plan.groups.sort_by_key(|group| Reverse(group.metrics.len()));
+        Ok(plan)
+    }
+
+    fn bundle<'a>(&self, readings: impl IntoIterator<Item = &'a Reading>) -> Bundle {
+        let mut slots = Vec::new();
+        for reading in readings {
+            let Some((counter, _, found)) = self.counters.get_full(reading.counter.as_str()) else { continue };
+            let Some(block) = self.blocks.get_index_of(found.block) else { continue };
+            slots.extend([false, reading.accumulated].map(|accumulator| Slot { block, counter, accumulator }));
+        }
+        slots.sort_unstable();
+        slots.dedup();
+        slots
+    }
+}
+
+/// Every instance is read anyway, so asking for one stores them all.
+fn stored(reading: &Reading) -> Reading {
+    let mut reading = reading.clone();
+    if let Reduction::Instance(instance) = &mut reading.reduction {
+        *instance = 0;
+    }
+    reading
+}
+
+fn pack(bundles: &IndexSet<Bundle>, limits: &[usize], lower_bound: usize) -> Vec<Bin> {
+    let mut random = fastrand::Rng::with_seed(0);
+    let mut best = greedy(0..bundles.len(), bundles, limits);
+    let mut latest = best.clone();
+    for _ in 0..PASSES {
+        if best.len() <= lower_bound {
+            break;
+        }
+        // The last group holds what fitted nowhere else; next time it chooses first.
+        latest.rotate_right(1);
+        random.shuffle(&mut latest[1..]);
+        let next = greedy(latest.iter().flat_map(|bin| bin.bundles.iter().copied()), bundles, limits);
+        if next.len() < best.len() {
+            best = next.clone();
+        }
+        if next.len() <= latest.len() {
+            latest = next;
+        }
+    }
+    best
+}
+
+/// Puts each bundle where it takes the fewest new slots.
+fn greedy(order: impl Iterator<Item = usize>, bundles: &IndexSet<Bundle>, limits: &[usize]) -> Vec<Bin> {
+    let mut bins: Vec<Bin> = Vec::new();
+    for index in order {
+        let bundle = &bundles[index];
+        let costs = bins.iter().enumerate().filter_map(|(at, bin)| Some((bin.cost(bundle, limits)?, at)));
+        let at = costs.min().map_or(bins.len(), |(_, at)| at);
+        if at == bins.len() {
+            bins.push(Bin::empty(limits));
+        }
+        bins[at].add(bundle);
+        bins[at].bundles.push(index);
+    }
+    bins
+}

@@ -1,0 +1,142 @@
+//! The shape of a definitions file.
+//!
+//! Maps marked "by selector" are keyed by architecture and family names, separated by spaces or
+//! commas. Every entry that matches applies, in order, so a later one overrides an earlier one.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+/// One definitions file. Every section is optional.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct File {
+    /// Names for lists of architectures, to use in selectors.
+    pub families: IndexMap<String, Vec<String>>,
+    /// Counters and block limits, by selector. Naming an architecture here declares it.
+    pub architectures: IndexMap<String, Architecture>,
+    /// What `device.NAME` stands for when the device doesn't report it.
+    pub figures: IndexMap<String, Figure>,
+    /// Known boards, whose figures formulas read as `board.NAME`.
+    pub devices: IndexMap<String, Board>,
+    /// What counts are divided by, as a formula for each value of `--normalize`.
+    pub normalizations: IndexMap<String, String>,
+    /// Metrics, by their main name.
+    pub metrics: IndexMap<String, Metric>,
+    /// Names for lists of metrics.
+    pub sets: IndexMap<String, Set>,
+}
+
+/// The counter hardware of an architecture.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Architecture {
+    /// How many events each block counts at once.
+    pub blocks: IndexMap<String, usize>,
+    /// Event numbers, by block and then by counter name.
+    pub counters: IndexMap<String, IndexMap<String, u32>>,
+    /// Counters known not to count, each with the reason that users are given.
+    pub dead: IndexMap<String, String>,
+    /// Formulas whose counters join every group that has room for them.
+    pub companions: Vec<String>,
+    /// A counter of launched waves. More waves than a dispatch has reveal other work on the GPU.
+    pub witness: Option<String>,
+    /// Ways to tell that a sample's counters are not to be believed.
+    pub faults: Vec<Fault>,
+}
+
+/// A condition under which some counters of a sample are discarded.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Fault {
+    /// A condition on one sample. It is not tested on samples that lack its counters.
+    pub when: String,
+    /// Globs of the counters and recorded metrics to discard.
+    pub discard: Vec<String>,
+    /// The cause, and how to mend it.
+    pub reason: String,
+}
+
+/// A property of a device.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Figure {
+    /// What it is, with its unit.
+    pub description: String,
+    /// A formula over other figures.
+    #[serde(default)]
+    pub formula: Option<String>,
+    /// Formulas by selector, which override `formula`.
+    #[serde(default)]
+    pub variants: IndexMap<String, String>,
+}
+
+/// A GPU model, unpartitioned, as software sees it.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Board {
+    /// Its architecture, such as `gfx942`.
+    pub arch: String,
+    /// Its PCI device ids, those of virtual functions included.
+    #[serde(default)]
+    pub pci_ids: Vec<u32>,
+    /// Values for names declared under `figures`.
+    pub figures: IndexMap<String, f64>,
+}
+
+/// One quantity, as an expression over a single dispatch.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Metric {
+    /// The unit, the same on every architecture.
+    pub unit: String,
+    /// What it measures, and what a high or low value means.
+    pub description: String,
+    /// A short column heading for the summary.
+    #[serde(default)]
+    pub label: Option<String>,
+    /// Whether it is a count, which `--normalize` divides.
+    #[serde(default)]
+    pub normalize: bool,
+    /// The expression.
+    #[serde(default)]
+    pub formula: Option<String>,
+    /// The most that the device can reach, as an expression over its figures.
+    #[serde(default)]
+    pub peak: Option<String>,
+    /// Why there is no value where no variant gives a formula.
+    #[serde(default)]
+    pub unsupported_reason: Option<String>,
+    /// Other names for it.
+    #[serde(default)]
+    pub aliases: Vec<String>,
+    /// rocprof-compute's ids for it, separated by spaces, by selector.
+    #[serde(default)]
+    pub rocprof_compute: IndexMap<String, String>,
+    /// What differs on some architectures, by selector.
+    #[serde(default)]
+    pub variants: IndexMap<String, Variant>,
+}
+
+/// What a metric does differently on some architectures.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Variant {
+    /// The expression there.
+    pub formula: Option<String>,
+    /// The peak there.
+    pub peak: Option<String>,
+    /// Why there is no value there.
+    pub unsupported_reason: Option<String>,
+    /// Further names that mean this metric there.
+    pub aliases: Vec<String>,
+}
+
+/// A named list of metrics.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[serde(deny_unknown_fields)]
+pub struct Set {
+    /// The question that it answers.
+    pub description: String,
+    /// Metric names, aliases, globs and counters.
+    pub metrics: Vec<String>,
+}

@@ -1,0 +1,141 @@
+//! What `-m` chooses: names, aliases, globs, sets and counters.
+
+use indexmap::IndexSet;
+use wildmatch::WildMatch;
+
+use crate::{
+    Catalog, Definitions, Reading,
+    catalog::ROCPROF_COMPUTE,
+    diagnostic::{nearest, suggestion},
+    input::split_instance,
+};
+
+/// The set of every metric.
+pub(crate) const ALL: &str = "all";
+
+/// One thing to report.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Request {
+    /// The name that was asked for, or the main name where a set or glob chose it.
+    pub label: String,
+    /// A metric's main name, or a column's.
+    pub name: String,
+    /// One instance of a per-instance metric; with none, all of them.
+    pub instance: Option<u32>,
+    /// Whether it was asked for by name, rather than chosen by a set or glob.
+    pub explicit: bool,
+}
+
+impl Request {
+    pub fn named(name: &str) -> Self {
+        Self { label: name.to_owned(), name: name.to_owned(), instance: None, explicit: true }
+    }
+}
+
+/// A name that means nothing on any architecture.
+#[derive(Debug, thiserror::Error)]
+#[error("no metric, set or counter matches `{name}`{suggestion}")]
+pub struct UnknownName {
+    name: String,
+    suggestion: String,
+}
+
+impl Catalog<'_> {
+    /// What `terms` choose here, in order and without repeats. A name that this architecture
+    /// lacks is kept, so that the report can say so.
+    pub fn select(&self, terms: &[String]) -> Vec<Request> {
+        let mut labels = IndexSet::new();
+        (terms.iter())
+            .flat_map(|term| self.find(term).unwrap_or_else(|| vec![Request::named(term)]))
+            .filter(|request| labels.insert(request.label.clone()))
+            .collect()
+    }
+
+    /// What one term chooses, if it means anything here.
+    pub fn find(&self, term: &str) -> Option<Vec<Request>> {
+        let members = match self.definitions.merged().sets.get(term) {
+            _ if term == ALL => return self.glob("*"),
+            Some(set) if self.metric(term).is_none() => &set.metrics,
+            _ => return self.member(term),
+        };
+        let chosen = members.iter().filter_map(|member| self.member(member)).flatten();
+        Some(chosen.map(|request| self.chosen(&request.name, request.instance)).collect())
+    }
+
+    pub(crate) fn member(&self, term: &str) -> Option<Vec<Request>> {
+        if term.contains(['*', '?']) {
+            return self.glob(term);
+        }
+        let (key, instance) = self.instance_of(term).unwrap_or((term.to_owned(), None));
+        let asked = |name: &str| Request { name: name.to_owned(), instance, ..Request::named(term) };
+        match self.aliases.get(&key).map(Vec::as_slice) {
+            Some(names @ [_, _, ..]) if key.starts_with(ROCPROF_COMPUTE) => {
+                Some(names.iter().map(|name| self.chosen(name, instance)).collect())
+            }
+            _ => (self.metric(&key).map(|metric| asked(metric.name)))
+                .or_else(|| self.reading(term).map(|_| Request::named(term)))
+                .map(|request| vec![request]),
+        }
+    }
+
+    /// Reads `metric[5]`, and `rocprof-compute:18.2.5` where the alias is `rocprof-compute:18.2.N`.
+    fn instance_of(&self, term: &str) -> Option<(String, Option<u32>)> {
+        let (key, instance) =
+            split_instance(term).map(|(name, instance)| (name.to_owned(), instance)).or_else(|| {
+                let (table, row) = term.rsplit_once('.')?;
+                Some((format!("{table}.N"), row.parse().ok()?))
+            })?;
+        let formula = self.formula(&Request::named(self.metric(&key)?.name));
+        formula.map_or(true, |formula| formula.per_instance).then_some((key, Some(instance)))
+    }
+
+    fn chosen(&self, name: &str, instance: Option<u32>) -> Request {
+        let label = instance.map_or_else(|| name.to_owned(), |instance| format!("{name}[{instance}]"));
+        Request { label, name: name.to_owned(), instance, explicit: false }
+    }
+
+    /// The metrics with a matching name or alias, and the matching counters. `*` alone is all metrics.
+    fn glob(&self, pattern: &str) -> Option<Vec<Request>> {
+        let glob = WildMatch::new(pattern);
+        let metrics = (self.metrics.values())
+            .filter(|metric| glob.matches(metric.name) || metric.aliases.iter().any(|alias| glob.matches(alias)))
+            .map(|metric| metric.name);
+        let counters = self.counters.keys().copied().filter(|name| pattern != "*" && glob.matches(name));
+        let found: Vec<_> = metrics.chain(counters).map(|name| self.chosen(name, None)).collect();
+        (!found.is_empty()).then_some(found)
+    }
+}
+
+impl Definitions {
+    /// Refuses a term that means nothing on any architecture.
+    pub fn check_term(&self, term: &str) -> Result<(), UnknownName> {
+        let merged = self.merged();
+        let known = term == ALL
+            || merged.metrics.contains_key(term)
+            || merged.sets.contains_key(term)
+            || self.has_counter(&Reading::parse(term).counter)
+            || self.architectures().iter().any(|arch| self.catalog(arch).find(term).is_some());
+        if known {
+            return Ok(());
+        }
+        let sets = merged.sets.keys().map(String::as_str).chain([ALL]);
+        Err(UnknownName { name: term.to_owned(), suggestion: suggestion(nearest(term, self.names().chain(sets))) })
+    }
+
+    fn has_counter(&self, name: &str) -> bool {
+        self.hardware()
+            .iter()
+            .flat_map(|(_, hardware)| hardware.counters.values())
+            .any(|block| block.contains_key(name))
+    }
+
+    /// Every metric name, alias and counter name, of any architecture.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        let metrics = self.merged().metrics.iter().flat_map(|(name, metric)| {
+            let variants = metric.variants.values().flat_map(|variant| &variant.aliases);
+            [name].into_iter().chain(&metric.aliases).chain(variants)
+        });
+        let blocks = self.hardware().iter().flat_map(|(_, hardware)| hardware.counters.values());
+        metrics.chain(blocks.flat_map(|block| block.keys())).map(String::as_str)
+    }
+}

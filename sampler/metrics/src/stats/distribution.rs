@@ -1,0 +1,219 @@
+//! The spread of a metric's per-dispatch values, in bounded memory.
+
+/// Up to this many values are kept, so their quartiles are exact.
+const EXACT: usize = 1000;
+/// Beyond that a value is known by its exponent and this many bits: to 1 part in 128.
+const BITS: u32 = 6;
+
+/// A bag of finite values.
+#[derive(Clone, Debug)]
+pub enum Distribution {
+    /// Most of a large catalog never changes from one launch to the next.
+    Constant {
+        value: f64,
+        count: u64,
+    },
+    Few(Vec<f64>),
+    Many(Box<Sketch>),
+}
+
+/// The figures that a report gives of a [`Distribution`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Spread {
+    pub count: u64,
+    pub mean: f64,
+    /// The sample standard deviation; none for one value.
+    pub stddev: Option<f64>,
+    pub min: f64,
+    pub quartiles: [f64; 3],
+    pub max: f64,
+}
+
+/// Exact moments and extremes, and counts in logarithmic buckets.
+#[derive(Clone, Debug)]
+pub struct Sketch {
+    moments: Moments,
+    zeros: u64,
+    negative: Buckets,
+    positive: Buckets,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Moments {
+    count: u64,
+    /// Sums are of differences from this value, which keeps a small variance from cancelling.
+    origin: f64,
+    sum: f64,
+    squares: f64,
+    min: f64,
+    max: f64,
+}
+
+#[derive(Clone, Debug, Default)]
+struct Buckets {
+    first: usize,
+    counts: Vec<u64>,
+}
+
+impl Default for Distribution {
+    fn default() -> Self {
+        Self::Constant { value: 0.0, count: 0 }
+    }
+}
+
+impl Distribution {
+    /// Adds `times` copies of `new`.
+    #[inline]
+    pub fn add(&mut self, new: f64, times: u64) {
+        match self {
+            Self::Constant { value, count } if *value == new || *count == 0 => (*value, *count) = (new, *count + times),
+            Self::Few(values) if times == 1 && values.len() < EXACT => values.push(new),
+            Self::Many(sketch) => sketch.add(new, times),
+            _ => self.grow(new, times),
+        }
+    }
+
+    #[cold]
+    fn grow(&mut self, new: f64, times: u64) {
+        let mut runs = self.runs();
+        runs.push((new, times));
+        *self = if self.count() + times <= EXACT as u64 {
+            Self::Few(runs.into_iter().flat_map(|(value, times)| std::iter::repeat_n(value, times as usize)).collect())
+        } else {
+            let (zeros, negative, positive) = Default::default();
+            let mut sketch = Sketch { moments: Moments::around(new), zeros, negative, positive };
+            runs.into_iter().for_each(|(value, times)| sketch.add(value, times));
+            Self::Many(Box::new(sketch))
+        };
+    }
+
+    pub fn merge(&mut self, other: &Self) {
+        match (&mut *self, other) {
+            (Self::Many(ours), Self::Many(theirs)) => {
+                ours.moments.merge(&theirs.moments);
+                other.runs().into_iter().for_each(|(value, times)| ours.count(value, times));
+            }
+            (_, Self::Many(_)) => {
+                let few = std::mem::replace(self, other.clone());
+                self.merge(&few);
+            }
+            _ => other.runs().into_iter().for_each(|(value, times)| self.add(value, times)),
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        match self {
+            Self::Constant { count, .. } => *count,
+            Self::Few(values) => values.len() as u64,
+            Self::Many(sketch) => sketch.moments.count,
+        }
+    }
+
+    /// Values and how often each occurs; for a sketch, the middles of its buckets.
+    fn runs(&self) -> Vec<(f64, u64)> {
+        let mut runs: Vec<_> = match self {
+            Self::Constant { value, count } => vec![(*value, *count)],
+            Self::Few(values) => values.iter().map(|&value| (value, 1)).collect(),
+            Self::Many(sketch) => {
+                let negative = sketch.negative.runs().map(|(value, times)| (-value, times));
+                negative.chain([(0.0, sketch.zeros)]).chain(sketch.positive.runs()).collect()
+            }
+        };
+        runs.retain(|&(_, times)| times > 0);
+        runs
+    }
+
+    pub fn spread(&self) -> Option<Spread> {
+        let mut runs = self.runs();
+        let mut moments = Moments::around(runs.first()?.0);
+        match self {
+            Self::Many(sketch) => moments = sketch.moments,
+            _ => runs.iter().for_each(|&(value, times)| moments.add(value, times)),
+        }
+        runs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let Moments { count, origin, sum, squares, min, max } = moments;
+        let ranked = |rank: f64| {
+            let mut passed = 0;
+            let run = runs.iter().find(|&&(_, times)| {
+                passed += times;
+                passed > rank as u64
+            });
+            run.map_or(max, |&(value, _)| value.clamp(min, max))
+        };
+        let n = count as f64;
+        let quartiles = [0.25, 0.5, 0.75].map(|share| {
+            let rank = share * (n - 1.0);
+            let below = ranked(rank.floor());
+            below + (ranked(rank.ceil()) - below) * rank.fract()
+        });
+        let stddev = (count > 1).then(|| ((squares - sum * sum / n).max(0.0) / (n - 1.0)).sqrt());
+        Some(Spread { count, mean: origin + sum / n, stddev, min, quartiles, max })
+    }
+}
+
+impl Sketch {
+    #[inline]
+    fn add(&mut self, value: f64, times: u64) {
+        self.moments.add(value, times);
+        self.count(value, times);
+    }
+
+    #[inline]
+    fn count(&mut self, value: f64, times: u64) {
+        match value {
+            0.0 => self.zeros += times,
+            ..0.0 => self.negative.add(-value, times),
+            _ => self.positive.add(value, times),
+        }
+    }
+}
+
+impl Moments {
+    fn around(origin: f64) -> Self {
+        Self { count: 0, origin, sum: 0.0, squares: 0.0, min: f64::INFINITY, max: f64::NEG_INFINITY }
+    }
+
+    #[inline]
+    fn add(&mut self, value: f64, times: u64) {
+        let difference = value - self.origin;
+        self.count += times;
+        self.sum += difference * times as f64;
+        self.squares += difference * difference * times as f64;
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+    }
+
+    fn merge(&mut self, other: &Self) {
+        let (shift, n) = (other.origin - self.origin, other.count as f64);
+        self.count += other.count;
+        self.sum += other.sum + n * shift;
+        self.squares += other.squares + 2.0 * shift * other.sum + n * shift * shift;
+        self.min = self.min.min(other.min);
+        self.max = self.max.max(other.max);
+    }
+}
+
+impl Buckets {
+    const SHIFT: u32 = f64::MANTISSA_DIGITS - 1 - BITS;
+
+    #[inline]
+    fn add(&mut self, magnitude: f64, times: u64) {
+        let bucket = (magnitude.to_bits() >> Self::SHIFT) as usize;
+        if self.counts.is_empty() {
+            self.first = bucket;
+        } else if bucket < self.first {
+            self.counts.splice(..0, std::iter::repeat_n(0, self.first - bucket));
+            self.first = bucket;
+        }
+        let at = bucket - self.first;
+        if at >= self.counts.len() {
+            self.counts.resize(at + 1, 0);
+        }
+        self.counts[at] += times;
+    }
+
+    fn runs(&self) -> impl Iterator<Item = (f64, u64)> {
+        let middle = |bucket: usize| f64::from_bits((2 * bucket as u64 + 1) << (Self::SHIFT - 1));
+        self.counts.iter().enumerate().map(move |(at, &times)| (middle(self.first + at), times))
+    }
+}

@@ -1,0 +1,180 @@
+//! A metric's total over several shapes, and its 95% interval.
+//!
+//! The value is the formula applied to the mean of its inputs. Each shape is a stratum, weighed by
+//! its launches. The interval comes from the delta method: near the means the formula is a weighted
+//! sum of its inputs, whose variance the cross-products give. Launches count as draws from a
+//! process, so there is an interval even when each one was sampled.
+
+use super::{Distribution, Tally};
+use crate::{Binding, Formula};
+
+/// The samples of one shape that bear on a metric.
+pub struct Stratum<'a> {
+    pub launches: f64,
+    /// Either each tally has all of the metric's inputs, or they have all of them between them.
+    pub tallies: Vec<(&'a Binding, &'a Tally)>,
+}
+
+/// A value, which never travels without what it rests on.
+#[derive(Clone, Debug)]
+pub struct Estimate {
+    /// None on a zero divisor.
+    pub value: Option<f64>,
+    /// The samples behind the input that has the fewest.
+    pub samples: u64,
+    pub interval: Option<Interval>,
+    /// Empty where no single sample has all the inputs.
+    pub per_dispatch: Distribution,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Interval {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Stratum<'_> {
+    /// How many samples have the formula's input number `input`.
+    fn samples(&self, input: usize) -> u64 {
+        self.tallies
+            .iter()
+            .filter(|(binding, _)| binding.columns[input].is_some())
+            .map(|(_, tally)| tally.count())
+            .sum()
+    }
+
+    fn mean(&self, input: usize) -> f64 {
+        let all = self.samples(input) as f64;
+        (self.tallies.iter())
+            .filter_map(|(binding, tally)| Some(tally.mean(binding.columns[input]?) * (tally.count() as f64 / all)))
+            .sum()
+    }
+
+    /// The variance of this stratum's mean of `gradient · inputs`, and its degrees of freedom.
+    fn variance(&self, gradient: &[f64]) -> Option<(f64, f64)> {
+        let weights: Vec<f64> =
+            gradient.iter().enumerate().map(|(at, slope)| slope / self.samples(at) as f64).collect();
+        let mut total = Variance::default();
+        // Tallies with the same inputs are samples of the same thing, and are pooled.
+        let has = |binding: &Binding| binding.columns.iter().map(Option::is_some).collect::<Vec<_>>();
+        let mut tallies = self.tallies.clone();
+        tallies.sort_by_cached_key(|(binding, _)| has(binding));
+        for alike in tallies.chunk_by(|a, b| has(a.0) == has(b.0)) {
+            let parts: Vec<_> =
+                alike.iter().map(|(binding, tally)| (tally.kept() as f64, tally.scatter(binding, &weights))).collect();
+            let kept: f64 = parts.iter().map(|(n, _)| n).sum();
+            if kept < 2.0 {
+                return None;
+            }
+            let origin = parts[0].1.0;
+            let mean = origin + parts.iter().map(|(n, (mean, _))| n * (mean - origin)).sum::<f64>() / kept;
+            let squares: f64 = parts.iter().map(|(n, (own, squares))| squares + n * (own - mean).powi(2)).sum();
+            let all: u64 = alike.iter().map(|(_, tally)| tally.count()).sum();
+            total.add(all as f64 * squares / (kept - 1.0), kept - 1.0);
+        }
+        Some((total.sum, total.freedom()))
+    }
+}
+
+/// A sum of independent variance estimates, with Satterthwaite's degrees of freedom.
+#[derive(Default)]
+struct Variance {
+    sum: f64,
+    uncertainty: f64,
+}
+
+impl Variance {
+    fn add(&mut self, variance: f64, freedom: f64) {
+        self.sum += variance;
+        self.uncertainty += variance * variance / freedom;
+    }
+
+    fn freedom(&self) -> f64 {
+        if self.uncertainty > 0.0 { self.sum * self.sum / self.uncertainty } else { f64::INFINITY }
+    }
+}
+
+/// Estimates `formula` over `strata`, of which there is at least one.
+pub fn estimate(formula: &Formula, strata: &[Stratum]) -> Estimate {
+    let inputs = 0..formula.inputs.len();
+    let launches: f64 = strata.iter().map(|stratum| stratum.launches).sum();
+    let means: Vec<f64> = (inputs.clone())
+        .map(|input| strata.iter().map(|stratum| stratum.mean(input) * (stratum.launches / launches)).sum())
+        .collect();
+    let value = formula.evaluate(&means);
+    let mut per_dispatch = Distribution::default();
+    let mut samples = 0;
+    for stratum in strata {
+        let all = stratum.tallies.iter().map(|(_, tally)| tally.count()).sum();
+        samples += inputs.clone().map(|input| stratum.samples(input)).min().unwrap_or(all);
+        for (binding, tally) in &stratum.tallies {
+            tally.spread_into(binding, |inputs| formula.evaluate(inputs), &mut per_dispatch);
+        }
+    }
+    let interval = value.filter(|_| samples > 1).and_then(|value| interval(formula, strata, launches, &means, value));
+    Estimate { value, samples, interval, per_dispatch }
+}
+
+fn interval(formula: &Formula, strata: &[Stratum], launches: f64, means: &[f64], value: f64) -> Option<Interval> {
+    let gradient = gradient(formula, means, value);
+    let mut total = Variance::default();
+    let (mut known, mut known_squares, mut unknown_squares) = (0.0, 0.0, 0.0);
+    for stratum in strata {
+        let weight = stratum.launches / launches;
+        if let Some((variance, freedom)) = stratum.variance(&gradient) {
+            total.add(weight * weight * variance, freedom);
+            known += weight;
+            known_squares +=
+                weight * weight / stratum.tallies.iter().map(|(_, tally)| tally.count()).sum::<u64>() as f64;
+        } else {
+            unknown_squares += weight * weight;
+        }
+    }
+    // A shape with one sample shows no spread, and is taken to be as noisy as the others.
+    if known < 0.5 {
+        return None;
+    }
+    let half = student_t(total.freedom()) * (total.sum * (1.0 + unknown_squares / known_squares)).sqrt();
+    // Counts and times are skewed to the right, and a symmetric interval falls short of the true
+    // mean too often. One that is symmetric in the logarithm doesn't, and stays above zero.
+    let ratio = half / value;
+    let (low, high) = if (0.0..0.5).contains(&ratio) && value > 0.0 {
+        (value * (-ratio).exp(), value * ratio.exp())
+    } else {
+        (value - half, value + half)
+    };
+    half.is_finite().then_some(Interval { low, high })
+}
+
+/// The formula's slope along each input, by central differences.
+fn gradient(formula: &Formula, means: &[f64], value: f64) -> Vec<f64> {
+    let mut point = means.to_vec();
+    (means.iter().enumerate())
+        .map(|(input, &mean)| {
+            let step = mean.abs() * 1e-6;
+            if step == 0.0 {
+                return 0.0;
+            }
+            let [below, above] = [mean - step, mean + step].map(|moved| {
+                point[input] = moved;
+                formula.evaluate(&point).unwrap_or(value)
+            });
+            point[input] = mean;
+            (above - below) / (2.0 * step)
+        })
+        .collect()
+}
+
+/// The 97.5% point of Student's t distribution, to three digits.
+fn student_t(freedom: f64) -> f64 {
+    const Z: f64 = 1.959_964;
+    match freedom + 1e-9 {
+        ..2.0 => 12.706,
+        ..3.0 => 4.303,
+        ..4.0 => 3.182,
+        // The Cornish-Fisher expansion in powers of 1/freedom.
+        _ => {
+            Z + [2.372_272, 2.822_499, 2.555_849, 1.589_532].iter().rev().fold(0.0, |sum, term| (sum + term) / freedom)
+        }
+    }
+}

@@ -1,0 +1,9 @@
+//! From samples to totals, intervals and quartiles.
+
+mod distribution;
+mod estimate;
+mod tally;
+
+pub use distribution::{Distribution, Spread};
+pub use estimate::{Estimate, Interval, Stratum, estimate};
+pub use tally::Tally;

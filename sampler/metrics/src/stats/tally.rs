@@ -1,0 +1,109 @@
+//! Running totals over samples of one layout.
+
+use super::Distribution;
+use crate::{Binding, LayoutProgram};
+
+/// Counts, sums and cross-products of the columns, and the spread of each metric.
+///
+/// Sums are of differences from the first sample. That keeps small variances from cancelling, and
+/// a tally of one sample is that sample and nothing more.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    first: Vec<f64>,
+    count: u64,
+    sums: Vec<f64>,
+    products: Vec<f64>,
+    spreads: Vec<Distribution>,
+    /// Samples known only by their sums, which add to the means but not to the spread.
+    summed: u64,
+    summed_totals: Vec<f64>,
+}
+
+impl Tally {
+    /// Adds a sample's columns, as [`LayoutProgram::gather`] gives them. They are overwritten.
+    pub fn add(&mut self, layout: &LayoutProgram, columns: &mut [f64], registers: &mut Vec<f64>) {
+        self.count += 1;
+        if self.count == 1 {
+            self.first = columns.to_vec();
+            return;
+        }
+        if self.count == 2 {
+            self.sums = vec![0.0; columns.len()];
+            self.products = vec![0.0; layout.pairs.len()];
+            self.spreads = vec![Distribution::default(); layout.output_count()];
+            record(&mut self.spreads, layout.values(&self.first, registers));
+        }
+        record(&mut self.spreads, layout.values(columns, registers));
+        for ((value, first), sum) in columns.iter_mut().zip(&self.first).zip(&mut self.sums) {
+            *value -= first;
+            *sum += *value;
+        }
+        for (product, &(a, b)) in self.products.iter_mut().zip(&layout.pairs) {
+            *product += columns[a as usize] * columns[b as usize];
+        }
+    }
+
+    /// Adds `count` samples of which only the sums of the columns were kept.
+    pub fn add_summed(&mut self, count: u64, totals: &[f64]) {
+        self.summed += count;
+        self.summed_totals.resize(totals.len(), 0.0);
+        self.summed_totals.iter_mut().zip(totals).for_each(|(sum, total)| *sum += total);
+    }
+
+    /// All samples.
+    pub fn count(&self) -> u64 {
+        self.count + self.summed
+    }
+
+    /// The samples that were added one by one.
+    pub fn kept(&self) -> u64 {
+        self.count
+    }
+
+    pub(super) fn mean(&self, column: u32) -> f64 {
+        let at = |values: &[f64]| values.get(column as usize).copied().unwrap_or(0.0);
+        let first = at(&self.first);
+        first + (at(&self.sums) + (at(&self.summed_totals) - first * self.summed as f64)) / self.count() as f64
+    }
+
+    /// The mean, and the sum of squared deviations, of a weighted sum of a metric's inputs over
+    /// the kept samples.
+    pub(super) fn scatter(&self, binding: &Binding, weights: &[f64]) -> (f64, f64) {
+        let terms = || binding.columns.iter().zip(weights).filter_map(|(&at, weight)| Some((at? as usize, weight)));
+        let dot = |values: &[f64]| terms().map(|(at, weight)| values.get(at).unwrap_or(&0.0) * weight).sum::<f64>();
+        let (sum, n) = (dot(&self.sums), self.count.max(1) as f64);
+        let inputs = (0..weights.len()).flat_map(|a| (0..=a).map(move |b| (a, b)));
+        let squares: f64 = (inputs.zip(&binding.pairs))
+            .filter_map(|((a, b), &pair)| {
+                let times = if a == b { 1.0 } else { 2.0 };
+                Some(times * weights[a] * weights[b] * self.products.get(pair? as usize)?)
+            })
+            .sum();
+        (dot(&self.first) + sum / n, (squares - sum * sum / n).max(0.0))
+    }
+
+    /// Adds the kept samples' values of a metric, given how to compute one from its inputs.
+    pub(super) fn spread_into(
+        &self,
+        binding: &Binding,
+        evaluate: impl Fn(&[f64]) -> Option<f64>,
+        into: &mut Distribution,
+    ) {
+        match (binding.output, self.count) {
+            (None, _) | (_, 0) => {}
+            (Some(_), 1) => {
+                let inputs: Vec<f64> = binding.columns.iter().flatten().map(|&at| self.first[at as usize]).collect();
+                evaluate(&inputs).into_iter().for_each(|value| into.add(value, 1));
+            }
+            (Some(output), _) => into.merge(&self.spreads[output]),
+        }
+    }
+}
+
+fn record(spreads: &mut [Distribution], values: impl Iterator<Item = Option<f64>>) {
+    for (spread, value) in spreads.iter_mut().zip(values) {
+        if let Some(value) = value {
+            spread.add(value, 1);
+        }
+    }
+}
