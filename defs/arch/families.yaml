@@ -1,5 +1,6 @@
 # Names for architectures that share formulas.
 families:
+  gfx9: [gfx900, gfx906, gfx908, gfx90a, gfx940, gfx941, gfx942, gfx950]
   vega: [gfx900, gfx906]
   cdna: [gfx908, gfx90a, gfx940, gfx941, gfx942, gfx950]
   cdna3: [gfx940, gfx941, gfx942]
