@@ -1,0 +1,48 @@
+# Builds the test programs for one runtime. scripts/runtimes gives the variables:
+#   OUT        where the programs go
+#   HSA_INC    the folder that has hsa/hsa.h
+#   HSA_LIB    the folder that has libhsa-runtime64.so.1
+#   HIP_LIB    the folder that has libamdhip64.so, if there is one
+#   HIP_ARCHS  the architectures to build HIP programs for
+#   HIPCXX     the compiler for HIP, with the flags that it needs
+
+CXXFLAGS := -std=c++17 -O2 -Wall -Wextra -Wno-missing-field-initializers -pthread -idirafter $(HSA_INC)/hsa -isystem $(HSA_INC)
+ifeq ($(HSA_INC),/usr/include)
+CXXFLAGS := $(filter-out -isystem /usr/include,$(CXXFLAGS))
+endif
+
+# The programs name their runtime's folders, so that they need no environment. The old kind of
+# run path also serves the runtime's own dependencies.
+folders = -Wl,--disable-new-dtags $(foreach folder,$(1),-Wl,-rpath,$(folder))
+HSA := -Wl,--no-as-needed $(HSA_LIB)/libhsa-runtime64.so.1 -Wl,--allow-shlib-undefined -ldl
+
+HSA_OBJECTS := $(patsubst hsa/%.cpp,$(OUT)/objects/%.o,$(wildcard hsa/*.cpp))
+COMMON := Makefile printed.h $(OUT)/settings.txt
+
+all: $(OUT)/hsa $(OUT)/libpassthrough.so $(if $(HIP_LIB),$(OUT)/hip $(OUT)/transpose)
+
+$(OUT)/objects/%.o: hsa/%.cpp $(wildcard hsa/*.h) $(COMMON)
+	$(CXX) $(CXXFLAGS) -c $< -o $@
+
+$(OUT)/hsa: $(HSA_OBJECTS)
+	$(CXX) -pthread $^ $(HSA) $(call folders,$(HSA_LIB)) -o $@
+
+$(OUT)/libpassthrough.so: passthrough.cpp $(COMMON)
+	$(CXX) $(CXXFLAGS) -shared -fPIC $< -o $@
+
+HIP_COMPILE = $(HIPCXX) -std=c++17 -O2 $(addprefix --offload-arch=,$(HIP_ARCHS)) -c $< -o $@
+
+$(OUT)/objects/hip.o: hip/streams.hip hip/device_library.h $(COMMON)
+	$(HIP_COMPILE)
+
+$(OUT)/objects/transpose.o: transpose.hip hip/device_library.h $(COMMON)
+	$(HIP_COMPILE)
+
+$(OUT)/objects/first_isa.o: hip/first_isa.cpp $(COMMON)
+	$(CXX) $(CXXFLAGS) -c $< -o $@
+
+# Only a HIP that is borrowed from another release needs first_isa.o.
+$(OUT)/hip $(OUT)/transpose: $(OUT)/%: $(OUT)/objects/%.o $(if $(filter $(HSA_LIB),$(HIP_LIB)),,$(OUT)/objects/first_isa.o)
+	$(CXX) -pthread -rdynamic $^ $(HSA) $(HIP_LIB)/libamdhip64.so $(call folders,$(HSA_LIB) $(HIP_LIB)) -o $@
+
+.DELETE_ON_ERROR:

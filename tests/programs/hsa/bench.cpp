@@ -1,0 +1,104 @@
+// What launches cost on the host, leaving out the simulator; and what doing nothing costs.
+#include <dlfcn.h>
+#include <time.h>
+#include <unistd.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "scenarios.h"
+
+namespace {
+
+namespace fs = std::filesystem;
+
+uint64_t read_clock(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return time.tv_sec * 1'000'000'000ull + time.tv_nsec;
+}
+
+struct CpuTime {
+  uint64_t app = 0, simulator = 0;
+
+  static CpuTime so_far() {
+    std::vector<clockid_t> clocks;
+    for (const auto& task : fs::directory_iterator("/proc/self/task")) {
+      std::string name;
+      std::ifstream(task.path() / "comm") >> name;
+      // This is how Linux numbers a thread's CPU clock.
+      if (name == "vgpu") clocks.push_back(~unsigned(std::stoi(task.path().filename())) << 3 | 6);
+    }
+    CpuTime time;
+    for (clockid_t clock : clocks) time.simulator += read_clock(clock);
+    time.app = read_clock(CLOCK_PROCESS_CPUTIME_ID) - time.simulator;
+    return time;
+  }
+};
+
+void print_cpu_since(const CpuTime& before) {
+  const CpuTime after = CpuTime::so_far();
+  printed.number("cpu_ns", after.app - before.app);
+  printed.number("simulator_cpu_ns", after.simulator - before.simulator);
+  printed.number("process_cpu_ns", after.app);
+}
+
+uint64_t peak_rss_kib() {
+  std::ifstream status("/proc/self/status");
+  std::string word;
+  while (status >> word && word != "VmHWM:") continue;
+  uint64_t kib = 0;
+  status >> kib;
+  return kib;
+}
+
+}  // namespace
+
+void bench(const Options& options) {
+  const fs::path tool = fs::read_symlink("/proc/self/exe").replace_filename("libpassthrough.so");
+  if (options.has("--intercept")) setenv("HSA_TOOLS_LIB", tool.c_str(), 1);
+
+  const uint64_t opened = now();
+  Kernel kernel(gpus()[0], {"empty"}, {64, 1, 1});
+  Queue queue(gpus()[0], options.number("--ring", 16384));
+  printed.number("setup_ns", now() - opened);
+  if (options.has("--intercept")) {
+    void* library = dlopen(tool.c_str(), RTLD_NOW | RTLD_NOLOAD);
+    auto* queues = library ? static_cast<unsigned*>(dlsym(library, "intercepted_queues")) : nullptr;
+    require(queues && *queues > 0, "the runtime didn't use the pass-through tool");
+  }
+
+  const Packet packet = dispatch(kernel);
+  auto submit = [&](uint64_t times) {
+    for (uint64_t i = 0; i < times; i++) queue.submit(packet);
+  };
+  const uint64_t warm_up = options.number("--warm-up", 0), launches = options.number("--count", 100'000);
+  kernel.launches = warm_up + launches;
+  submit(warm_up);
+  queue.drain();
+  queue.slept_ns = 0;
+
+  const CpuTime before = CpuTime::so_far();
+  const uint64_t began = now();
+  submit(launches);
+  const uint64_t launch_ns = now() - began - queue.slept_ns;
+  queue.drain();
+  printed.number("wall_ns", now() - began);
+  print_cpu_since(before);
+  printed.number("launch_ns", launch_ns);
+  printed.number("launches", launches);
+  printed.number("peak_rss_kib", peak_rss_kib());
+}
+
+void idle(const Options& options) {
+  Kernel kernel(gpus()[0], {"around_idling"}, {64, 1, 1});
+  Queue queue(gpus()[0]);
+  queue.submit(dispatch(kernel));
+  queue.drain();
+  const CpuTime before = CpuTime::so_far();
+  const uint64_t began = now();
+  usleep(1000 * options.number("--milliseconds", 1000));
+  printed.number("wall_ns", now() - began);
+  print_cpu_since(before);
+  queue.submit(dispatch(kernel));
+}

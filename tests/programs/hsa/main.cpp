@@ -1,0 +1,60 @@
+// A program on the bare HSA runtime: `hsa SCENARIO [OPTIONS]`. It needs the simulated GPU.
+#include <unistd.h>
+
+#include "scenarios.h"
+
+namespace {
+
+struct Entry {
+  const char* name;
+  Scenario* run;
+  const char* options;
+  const char* summary;
+};
+
+const Entry kScenarios[] = {
+    {"launch", launch,
+     "--kernel NAME:GRID:WORKGROUP[:NS]... --count N --gpus N --queues N --threads N --ring SLOTS --signals --wait --no-barrier",
+     "On each GPU, each thread launches each kernel N times, taking the GPU's queues in turn"},
+    {"bench", bench, "--count N --warm-up N --ring SLOTS --intercept", "Measures N launches of an empty kernel"},
+    {"replay", replay, "--workload DIR --loops N", "Launches the dispatches of a rocprof-compute workload"},
+    {"count", count, "--counter BLOCK:EVENT[:accumulated]... --kernel NAME:GRID:WORKGROUP --count N --mistake KIND",
+     "Counts a kernel through aqlprofile, rightly or with an early-read, second-start, other-queue or one-xcc"},
+    {"waits-on-later", waits_on_later, "", "A kernel waits for one that is submitted later to another queue"},
+    {"held-back", held_back, "--count N", "N kernels queue up behind a signal that the host drops afterwards"},
+    {"need-each-other", need_each_other, "", "Two kernels on two queues each need the other running"},
+    {"many-gpus", many_gpus, "--count N", "A thread for each GPU loads code and launches kernels that wait across GPUs"},
+    {"churn", churn, "--count N", "Queues and code come and go while another thread launches"},
+    {"queue-settings", queue_settings, "", "Queues keep their priority and compute unit mask"},
+    {"wrapping-batch", wrapping_batch, "--count N --batch N --ring SLOTS", "N batches, one doorbell each, wrap a small ring"},
+    {"own-signal", own_signal, "--nanoseconds N", "Reads a kernel's time from its completion signal"},
+    {"overlap", overlap, "", "Releases kernels on two queues at one moment, and prints how long they overlapped"},
+    {"cooperative", cooperative, "--count N", "Creates, uses and destroys a cooperative queue N times"},
+    {"same-name", same_name, "--count N", "Two binaries with one name and shape take 10 and 30 microseconds"},
+    {"hostile-names", hostile_names, "", "Kernel names with quotes, newlines, markup, escapes and invalid UTF-8"},
+    {"copies", copies, "", "Fills and copies memory with the runtime's own kernels and the copy engine"},
+    {"blocked-by-negative", blocked_by_negative, "", "A barrier holds its queue while its signal is below 0"},
+    {"barrier-value", barrier_value, "", "A barrier-value packet holds its queue until its condition is met"},
+    {"forks", forks, "--count N", "Forks N children, which exit, while kernels run"},
+    {"idle", idle, "--milliseconds N", "Launches a kernel, does nothing for a while, and launches it again"},
+};
+
+const char kCommon[] = "--timeout SECONDS --no-shutdown";
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  for (const Entry& entry : kScenarios) {
+    if (argc < 2 || argv[1] != std::string(entry.name)) continue;
+    Options options({argv + 2, argv + argc}, entry.options + std::string(" ") + kCommon);
+    // A hang becomes death by SIGALRM.
+    alarm(options.number("--timeout", 120));
+    entry.run(options);
+    printed.print();
+    if (!options.has("--no-shutdown")) CHECK(hsa_shut_down());
+    return 0;
+  }
+  std::fprintf(stderr, "usage: hsa SCENARIO [OPTIONS] [%s]\n\n", kCommon);
+  for (const Entry& entry : kScenarios) std::fprintf(stderr, "%s %s\n    %s\n", entry.name, entry.options, entry.summary);
+  return 2;
+}

@@ -1,0 +1,213 @@
+//! The packet processor of an AQL queue: ordering, barriers and completion signals.
+
+use crate::clock;
+use crate::engine::{Processor, Ring, Step};
+use crate::kernel::{Dispatch, Running};
+use crate::pm4::Commands;
+use crate::ptr::Ptr;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+const PACKET_BYTES: u64 = 64;
+const COMPLETION_SIGNAL: u64 = 56;
+const BARRIER_BIT: u16 = 1 << 8;
+
+const VENDOR: u8 = 0;
+const INVALID: u8 = 1;
+const DISPATCH: u8 = 2;
+const BARRIER_AND: u8 = 3;
+const BARRIER_OR: u8 = 5;
+const FORMAT_PM4: u8 = 1;
+const FORMAT_BARRIER_VALUE: u8 = 2;
+
+/// In `amd_queue_t` the properties lie this far past the read index.
+const PROPERTIES: u64 = 52;
+const PROFILING: u32 = 1 << 3;
+
+/// What any packet but a dispatch takes, once nothing holds it up.
+const PACKET_NS: u64 = 100;
+const MAX_RUNNING_KERNELS: usize = 16;
+
+/// The start of `amd_signal_t`.
+#[derive(Clone, Copy)]
+struct Signal(Ptr);
+
+impl Signal {
+    fn from_field(field: Ptr) -> Option<Signal> {
+        Ptr::non_null(field.read()).map(Signal)
+    }
+
+    fn value(self) -> i64 {
+        self.0.at(8).atomic64().load(Acquire) as i64
+    }
+
+    fn set_times(self, start: u64, end: u64) {
+        self.0.at(32).write([clock::timestamp(start), clock::timestamp(end)]);
+    }
+
+    /// Returns the event to raise. It is read first, as the signal may be gone once it has dropped.
+    fn decrement(self) -> Option<u32> {
+        let has_mailbox = self.0.at(16).read::<u64>() != 0;
+        let event = has_mailbox.then(|| self.0.at(24).read());
+        self.0.at(8).atomic64().fetch_sub(1, AcqRel);
+        event
+    }
+}
+
+/// What keeps the packet at the head of the queue from completing.
+enum Obstacle {
+    /// Each must be seen at 0, though not all at once.
+    All([Option<Signal>; 5]),
+    Any([Option<Signal>; 5]),
+    Value {
+        signal: Option<Signal>,
+        value: i64,
+        mask: i64,
+        condition: u32,
+    },
+    Commands(Commands),
+    Until(u64),
+}
+
+struct Head {
+    obstacle: Obstacle,
+    start: u64,
+    signal: Option<Signal>,
+}
+
+pub struct AqlQueue {
+    ring: Ring,
+    read_index: u64,
+    head: Option<Head>,
+    running: Vec<(Running, Option<Signal>)>,
+    /// Whether SQ counts this queue's kernels.
+    counted: bool,
+}
+
+impl AqlQueue {
+    pub fn new(ring: Ring) -> Self {
+        AqlQueue { ring, read_index: 0, head: None, running: Vec::new(), counted: false }
+    }
+
+    fn slot(&self) -> Ptr {
+        self.ring.base.at(self.read_index * PACKET_BYTES % self.ring.bytes)
+    }
+
+    fn release_slot(&mut self) {
+        self.slot().atomic16().store(INVALID.into(), Release);
+        self.read_index += 1;
+        self.ring.read_index.atomic64().store(self.read_index, Release);
+    }
+
+    fn complete(&self, step: &Step, signal: Option<Signal>, start: u64) {
+        let Some(signal) = signal else { return };
+        if self.ring.read_index.at(PROPERTIES).atomic32().load(Relaxed) & PROFILING != 0 {
+            signal.set_times(start, step.time);
+        }
+        if let Some(event) = signal.decrement() {
+            step.driver.events.interrupt(event);
+        }
+    }
+
+    fn finish_kernel(&mut self, step: &mut Step) -> bool {
+        let done = self.running.iter().position(|(kernel, _)| kernel.is_done(step.time));
+        let Some((kernel, signal)) = done.map(|index| self.running.remove(index)) else { return false };
+        kernel.finish(step);
+        self.complete(step, signal, kernel.start);
+        true
+    }
+
+    fn launch_packet(&mut self, step: &mut Step) -> bool {
+        if self.head.is_some() || self.read_index >= step.submitted {
+            return false;
+        }
+        let packet = self.slot();
+        let header = packet.atomic16().load(Acquire);
+        let room = if header & BARRIER_BIT == 0 { MAX_RUNNING_KERNELS } else { 1 };
+        if header as u8 == INVALID || self.running.len() >= room {
+            return false;
+        }
+        let signal = Signal::from_field(packet.at(COMPLETION_SIGNAL));
+        if header as u8 == DISPATCH {
+            self.running.push((Running::start(step, packet.read::<Dispatch>(), self.counted), signal));
+            self.release_slot();
+        } else {
+            self.head = Some(Head { obstacle: decode(step, header as u8, packet), start: step.time, signal });
+        }
+        true
+    }
+
+    fn work_on_head(&mut self, step: &mut Step) -> bool {
+        let Some(head) = &mut self.head else { return false };
+        let cost = match &mut head.obstacle {
+            Obstacle::Until(end) if *end <= step.time => {
+                let (signal, start) = (head.signal, head.start);
+                self.head = None;
+                // ROCr's intercept queue expects the slot to be free by the time the signal drops.
+                self.release_slot();
+                self.complete(step, signal, start);
+                return true;
+            }
+            Obstacle::Until(_) => None,
+            Obstacle::All(signals) => {
+                signals.iter_mut().for_each(|signal| *signal = signal.filter(|signal| signal.value() != 0));
+                signals.iter().all(Option::is_none).then_some(0)
+            }
+            Obstacle::Any(signals) => signals.iter().flatten().any(|signal| signal.value() == 0).then_some(0),
+            Obstacle::Value { signal, value, mask, condition } => {
+                signal.is_none_or(|signal| holds(*condition, signal.value() & *mask, *value)).then_some(0)
+            }
+            Obstacle::Commands(commands) => commands.run(step, self.running.is_empty(), &mut self.counted),
+        };
+        let Some(cost) = cost else { return false };
+        head.obstacle = Obstacle::Until(step.time + PACKET_NS + clock::whole_ticks(cost));
+        true
+    }
+}
+
+fn decode(step: &mut Step, kind: u8, packet: Ptr) -> Obstacle {
+    let dependencies = || [8, 16, 24, 32, 40].map(|offset| Signal::from_field(packet.at(offset)));
+    match (kind, packet.at(2).read::<u8>()) {
+        (BARRIER_AND, _) => Obstacle::All(dependencies()),
+        (BARRIER_OR, _) => Obstacle::Any(dependencies()),
+        (VENDOR, FORMAT_PM4) => Obstacle::Commands(Commands::new(step, packet.at(4).read())),
+        (VENDOR, FORMAT_BARRIER_VALUE) if step.gpu.device.arch().has_barrier_value_packets() => Obstacle::Value {
+            signal: Signal::from_field(packet.at(8)),
+            value: packet.at(16).read(),
+            mask: packet.at(24).read(),
+            condition: packet.at(32).read(),
+        },
+        (VENDOR, FORMAT_BARRIER_VALUE) => fail!("{} has no barrier-value packets", step.gpu.device),
+        (VENDOR, format) => fail!("vendor packets of format {format} are not simulated"),
+        _ => fail!("AQL packets of type {kind} are not simulated"),
+    }
+}
+
+/// `condition` is an `hsa_signal_condition_t`.
+fn holds(condition: u32, value: i64, reference: i64) -> bool {
+    match condition {
+        0 => value == reference,
+        1 => value != reference,
+        2 => value < reference,
+        3 => value >= reference,
+        _ => fail!("a barrier-value packet has the unknown condition {condition}"),
+    }
+}
+
+impl Processor for AqlQueue {
+    fn advance(&mut self, step: &mut Step) -> bool {
+        let mut moved = false;
+        while self.finish_kernel(step) || self.work_on_head(step) || self.launch_packet(step) {
+            moved = true;
+        }
+        moved
+    }
+
+    fn next_due(&self, time: u64) -> Option<u64> {
+        let head = match self.head {
+            Some(Head { obstacle: Obstacle::Until(end), .. }) => Some(end),
+            _ => None,
+        };
+        let kernels = self.running.iter().map(|(kernel, _)| kernel.due);
+        kernels.chain(head).filter(|&due| due > time).min()
+    }
+}

@@ -1,0 +1,135 @@
+//! The `vgpu` command: describes a machine, and runs a command on it.
+
+#![forbid(unsafe_code)]
+
+mod replay;
+mod root;
+mod topology;
+mod workload;
+
+use anyhow::{Context, Result, ensure};
+use clap::Parser;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+use vgpu_model::{Device, Machine, Values};
+
+/// Runs a command on simulated AMD GPUs, under AMD's real runtimes.
+#[derive(Parser)]
+#[command(name = "vgpu")]
+struct Options {
+    /// mi100, mi210, mi300x, mi300x-cpx, mi325x or mi355x; a list gives one GPU of each
+    #[arg(long, required = true, value_delimiter = ',', value_name = "LIST")]
+    device: Vec<Device>,
+
+    /// How many GPUs, taken from the list in turn
+    #[arg(long, value_name = "N")]
+    gpus: Option<usize>,
+
+    /// Take durations and counter values from this description of the kernels
+    #[arg(long, value_name = "FILE", conflicts_with = "replay")]
+    workload: Option<PathBuf>,
+
+    /// Seed the workload's noise
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "workload")]
+    seed: u64,
+
+    /// Give the Nth dispatch the Nth row of this rocprof-compute workload folder
+    #[arg(long, value_name = "DIR", requires = "events")]
+    replay: Option<PathBuf>,
+
+    /// A table of counters for --replay, with the columns arch, name, block and event
+    #[arg(long, value_name = "CSV", requires = "replay")]
+    events: Option<PathBuf>,
+
+    /// GPU time that each sample takes, in microseconds
+    #[arg(long, value_name = "US", default_value_t = 0)]
+    sample_cost_us: u32,
+
+    /// The driver's interface version; from 1.14 on, events have ages
+    #[arg(long, value_name = "1.N", default_value = "1.13", value_parser = kfd_minor)]
+    kfd_version: u32,
+
+    /// Leave the aqlprofile stand-in off the library path
+    #[arg(long)]
+    no_aqlprofile: bool,
+
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+}
+
+fn kfd_minor(version: &str) -> Result<u32, &'static str> {
+    version.strip_prefix("1.").and_then(|minor| minor.parse().ok()).ok_or("a version looks like 1.13")
+}
+
+fn describe(options: &Options) -> Result<Machine> {
+    let count = options.gpus.unwrap_or(options.device.len());
+    ensure!(
+        (options.device.len()..=Machine::MAX_GPUS).contains(&count),
+        "there can be up to {} GPUs, and no fewer than --device lists",
+        Machine::MAX_GPUS
+    );
+    let values = match (&options.workload, options.replay.as_ref().zip(options.events.as_ref())) {
+        (Some(file), _) => {
+            let profiles = workload::read(file).with_context(|| file.display().to_string())?;
+            Values::Workload { seed: options.seed, profiles }
+        }
+        (None, Some((folder, events))) => {
+            let device = options.device[0];
+            ensure!(options.device.iter().all(|&other| other == device), "--replay takes one kind of device");
+            Values::Replay(replay::read(folder, events, device)?)
+        }
+        (None, None) => Values::ClosedForm,
+    };
+    Ok(Machine {
+        gpus: options.device.iter().copied().cycle().take(count).collect(),
+        kfd_minor: options.kfd_version,
+        sample_cost_ns: u64::from(options.sample_cost_us) * 1000,
+        values,
+    })
+}
+
+/// The list in `variable`, with `path` at its end so that what the user chose comes first.
+fn appended(variable: &str, path: &Path) -> OsString {
+    let mut list = std::env::var_os(variable).unwrap_or_default();
+    if !list.is_empty() {
+        list.push(":");
+    }
+    list.push(path);
+    list
+}
+
+fn prepare(options: &Options) -> Result<Command> {
+    let executable = std::env::current_exe()?;
+    let home = executable.parent().context("the command is in no folder")?;
+    let driver = home.join("libvgpu_driver.so");
+    let stand_in = home.join("libvgpu_aqlprofile.so");
+    for library in [&driver, &stand_in] {
+        ensure!(library.exists(), "{} is missing: build vgpu-driver and vgpu-aqlprofile", library.display());
+    }
+    let root = root::lay_out(&home.join("vgpu-machines"), &describe(options)?, &stand_in)?;
+
+    let mut command = Command::new(&options.command[0]);
+    command.args(&options.command[1..]);
+    command.env(Machine::ROOT_VARIABLE, &root).env("LD_PRELOAD", appended("LD_PRELOAD", &driver));
+    if !options.no_aqlprofile {
+        command.env("LD_LIBRARY_PATH", appended("LD_LIBRARY_PATH", &root.join(root::LIBRARIES)));
+    }
+    Ok(command)
+}
+
+fn main() -> ExitCode {
+    let options = Options::parse();
+    match prepare(&options) {
+        Ok(mut command) => {
+            let error = command.exec();
+            eprintln!("vgpu: can't run {}: {error}", options.command[0].display());
+            ExitCode::from(127)
+        }
+        Err(error) => {
+            eprintln!("vgpu: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}

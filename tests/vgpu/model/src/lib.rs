@@ -1,0 +1,14 @@
+//! What the launcher, the driver and the aqlprofile stand-in agree on.
+
+#![forbid(unsafe_code)]
+
+mod block;
+pub mod closed_form;
+mod device;
+mod machine;
+pub mod pm4;
+
+pub use block::{Block, Counter, Registers, Scope};
+pub use closed_form::Launch;
+pub use device::{Arch, Device, Figures, Unit};
+pub use machine::{Amount, Machine, Profile, Values, share};
