@@ -24,7 +24,7 @@ use std::time::Duration;
 use vgpu_model::Device;
 
 /// A doorbell is plain memory, so it is polled: the longer nothing has happened, the less often.
-const SHORTEST_SLEEP_NS: u64 = 20_000;
+const SHORTEST_SLEEP_NS: u64 = 50_000;
 const LONGEST_SLEEP_NS: u64 = 10_000_000;
 const IDLE_TIME_PER_SLEEP: u64 = 8;
 /// A shorter sleep isn't worth a system call in the app's thread to end it.

@@ -18,5 +18,5 @@ mod printed;
 mod runtime;
 
 pub use printed::{Launched, Printed};
-pub use runtime::{Runtime, Vgpu};
+pub use runtime::{Runtime, Vgpu, stand_in};
 pub use vgpu_model::{Arch, Block, Counter, Device, Figures, Launch, Unit, closed_form};

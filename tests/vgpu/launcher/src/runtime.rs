@@ -30,6 +30,11 @@ fn home() -> PathBuf {
     std::env::var_os("VGPU_RUNTIMES").map_or_else(default, PathBuf::from)
 }
 
+/// The aqlprofile stand-in, for tests that lay out a ROCm folder of their own.
+pub fn stand_in() -> PathBuf {
+    home().join("bin/libvgpu_aqlprofile.so")
+}
+
 impl Runtime {
     /// Every runtime that is set up.
     ///
@@ -68,6 +73,13 @@ impl Runtime {
     /// The path of `hsa`, `hip`, `transpose` or `libpassthrough.so`.
     pub fn program(&self, name: &str) -> PathBuf {
         self.programs.join(name)
+    }
+
+    /// Whether the runtime survives a full ring behind an interceptor. ROCr 5.2 doesn't: it goes on
+    /// through the app's packets after one had to be held back, and fails an assertion.
+    pub fn intercepts_full_rings(&self) -> bool {
+        // Of the runtimes tried, those that know gfx942 are free of the fault.
+        self.knows(Device::Mi300x)
     }
 
     /// A machine with one `device`.
