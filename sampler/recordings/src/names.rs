@@ -1,0 +1,54 @@
+//! From the tools' names for counters to the names of a sample's columns.
+
+use std::path::Path;
+
+use sampler_metrics::Catalog;
+
+/// Adds up whichever counter was programmed before it, which the file's columns don't tell.
+pub(crate) const ACCUMULATOR: &str = "SQ_ACCUM_PREV_HIRES";
+
+const SUFFIXES: [&str; 5] = ["_sum", "_max", "_min", "_avr", "_accum"];
+
+/// The counter whose level one of rocprof-compute's level files accumulates, from the file's name.
+pub(crate) fn level_counter(path: &Path) -> Option<&str> {
+    let stem = path.file_name()?.to_str()?.strip_suffix(".csv")?;
+    let stem = stem.strip_prefix("pmc_perf_").unwrap_or(stem);
+    let is_name = stem.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit() || byte == b'_');
+    (is_name && stem.starts_with("SQ") && stem.contains("_LEVEL")).then(|| stem.strip_suffix("_ACCUM").unwrap_or(stem))
+}
+
+/// rocprof-compute defines `X_ACCUM` as `accumulate(X, HIGH_RES)` for each level counter.
+pub(crate) fn column_name(counter: &str) -> String {
+    match counter.strip_suffix("_ACCUM") {
+        Some(level) if level.contains("_LEVEL") => format!("{level}_accum"),
+        _ => counter.to_owned(),
+    }
+}
+
+pub(crate) fn is_known(catalog: &Catalog, name: &str) -> bool {
+    catalog.reading(name).is_some() || catalog.metric(name).is_some()
+}
+
+/// The name that a repeated column had before pandas numbered it, as in `SQ_WAVES_11` and `SQ_WAVES.1`.
+pub(crate) fn unnumbered(name: &str) -> Option<&str> {
+    let (stem, number) = name.rsplit_once(['_', '.'])?;
+    number.parse::<u32>().is_ok().then_some(stem)
+}
+
+/// Restores a heading that lost its letter case, unless two names differ only in theirs.
+pub(crate) fn respell(catalog: &Catalog, heading: &str) -> String {
+    let (lower, upper) = (heading.to_ascii_lowercase(), heading.to_ascii_uppercase());
+    let suffix = SUFFIXES.into_iter().find(|suffix| lower.ends_with(suffix)).unwrap_or_default();
+    let counter = format!("{}{suffix}", &upper[..upper.len() - suffix.len()]);
+    if catalog.reading(&counter).is_some() {
+        return counter;
+    }
+    let mut matches = catalog.metrics.values().filter_map(|metric| {
+        let mut names = metric.aliases.iter().map(String::as_str).chain([metric.name]);
+        names.find(|name| name.eq_ignore_ascii_case(heading))
+    });
+    match (matches.next(), matches.next()) {
+        (Some(name), None) => name.to_owned(),
+        _ => counter,
+    }
+}

@@ -1,0 +1,161 @@
+//! Numbers and timestamps as profilers, pandas and spreadsheets write them.
+
+/// What the tools, pandas and spreadsheets put where there is no value.
+const BLANKS: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "none", "null", "<na>"];
+
+/// The longest credible kernel, in nanoseconds. A timestamp that was never taken reads 0 or all ones.
+const LONGEST: f64 = 3600e9;
+
+/// The share of a duration that the rounding of its timestamps may be.
+const TOLERANCE: f64 = 0.01;
+
+/// A whole number written as digits, perhaps with a fraction of zeros. Nearly every cell is one.
+#[inline]
+pub(crate) fn whole(cell: &[u8]) -> Option<u64> {
+    let mut value = 0u64;
+    for (at, &byte) in cell.iter().enumerate() {
+        let digit = byte.wrapping_sub(b'0');
+        if digit > 9 || at == 19 {
+            return (byte == b'.' && at > 0 && cell[at + 1..].iter().all(|&byte| byte == b'0')).then_some(value);
+        }
+        value = value * 10 + u64::from(digit);
+    }
+    (!cell.is_empty()).then_some(value)
+}
+
+/// Spells a cell's number with a decimal point; none for a blank. Files that are separated by
+/// semicolons come from places where either mark may be the decimal one.
+pub(crate) fn canonical(cell: &str, either_mark: bool) -> Result<Option<String>, String> {
+    if BLANKS.iter().any(|blank| cell.eq_ignore_ascii_case(blank)) {
+        return Ok(None);
+    }
+    if either_mark && could_be_grouped(cell) {
+        return Err(format!("`{cell}` could be a fraction or thousands; save the file with no thousands separators"));
+    }
+    let text = if either_mark { cell.replace(',', ".") } else { cell.to_owned() };
+    match text.parse::<f64>() {
+        Ok(value) => Ok(value.is_finite().then_some(text)),
+        Err(_) if cell.contains(',') => {
+            Err(format!("`{cell}` is not a number; save the file with decimal points and no thousands separators"))
+        }
+        Err(_) => Err(format!("`{cell}` is not a number")),
+    }
+}
+
+fn could_be_grouped(cell: &str) -> bool {
+    cell.split_once(['.', ',']).is_some_and(|(head, tail)| {
+        let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3 && digits(head) && digits(tail)
+    })
+}
+
+/// Nanoseconds on the GPU's clock, which outgrow a float's 53 bits after 104 days of uptime.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Timestamp {
+    pub whole: u64,
+    /// rocprof-compute averages the timestamps of its runs.
+    fraction: f32,
+    /// The value of the last digit that was written.
+    step: f32,
+}
+
+impl Timestamp {
+    pub fn exact(whole: u64) -> Self {
+        Self { whole, fraction: 0.0, step: 0.0 }
+    }
+
+    /// Reads what [`canonical`] gave.
+    pub fn parse(text: &str) -> Option<Self> {
+        if let Some(whole) = whole(text.as_bytes()) {
+            return Some(Self::exact(whole));
+        }
+        let value = text.parse::<f64>().ok().filter(|value| *value >= 0.0)?;
+        let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
+        let decimals = mantissa.split_once('.').map_or(0, |(_, decimals)| decimals.len());
+        let step = 10f64.powf(exponent.parse::<f64>().ok()? - decimals as f64).max(value.next_up() - value);
+        Some(Self { whole: value as u64, fraction: value.fract() as f32, step: step as f32 })
+    }
+}
+
+/// When a kernel ran.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Span {
+    pub start: Timestamp,
+    pub end: Timestamp,
+}
+
+/// Why a span gives no duration.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Untimed {
+    Rounded,
+    Impossible,
+}
+
+impl Span {
+    /// In nanoseconds.
+    pub fn duration(&self) -> Result<f64, Untimed> {
+        let whole = i128::from(self.end.whole) - i128::from(self.start.whole);
+        let duration = whole as f64 + f64::from(self.end.fraction) - f64::from(self.start.fraction);
+        // Both were written alike, so the one with fewer digits only lost its trailing zeros.
+        let step = f64::from(self.start.step.min(self.end.step));
+        if step > 1.0 && step > duration.abs() * TOLERANCE {
+            Err(Untimed::Rounded)
+        } else if duration > 0.0 && duration <= LONGEST {
+            Ok(duration)
+        } else {
+            Err(Untimed::Impossible)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn duration(start: &str, end: &str) -> Result<f64, Untimed> {
+        Span { start: Timestamp::parse(start).unwrap(), end: Timestamp::parse(end).unwrap() }.duration()
+    }
+
+    #[test]
+    fn the_fast_path_takes_only_whole_numbers_that_fit() {
+        assert_eq!(whole(b"16384.000"), Some(16384));
+        assert_eq!(whole(b"9999999999999999999"), Some(9_999_999_999_999_999_999));
+        for other in ["", ".0", "1.5", "1.0e3", "-1", " 1", "99999999999999999999"] {
+            assert_eq!(whole(other.as_bytes()), None, "{other}");
+        }
+    }
+
+    #[test]
+    fn timestamps_beyond_a_float_keep_every_nanosecond() {
+        assert_eq!(duration("13386742234691895", "13386742234700548"), Ok(8653.0));
+        assert_eq!(duration("13386742234691895.0", "13386742234700548.0"), Ok(8653.0));
+    }
+
+    #[test]
+    fn averaged_timestamps_keep_their_fractions() {
+        assert_eq!(duration("1248226695430472.5", "1248226695452112.0"), Ok(21639.5));
+    }
+
+    #[test]
+    fn scientific_notation_gives_a_duration_only_with_enough_digits() {
+        assert_eq!(duration("1.3386742234691896e+16", "1.33867422347005e+16"), Ok(8604.0));
+        assert_eq!(duration("8.1097E+14", "8.1097E+14"), Err(Untimed::Rounded));
+        assert_eq!(duration("8.1097E+14", "8.1098E+14"), Err(Untimed::Rounded));
+    }
+
+    #[test]
+    fn a_kernel_ends_after_it_starts_and_within_an_hour() {
+        assert_eq!(duration("5", "5"), Err(Untimed::Impossible));
+        assert_eq!(duration("716535240679793", "7165352"), Err(Untimed::Impossible));
+        assert_eq!(duration("0", "716535240679793"), Err(Untimed::Impossible));
+    }
+
+    #[test]
+    fn a_decimal_comma_is_read_only_where_it_cannot_mean_thousands() {
+        assert_eq!(canonical("1556,1875", true), Ok(Some("1556.1875".into())));
+        assert_eq!(canonical("0,125", true), Ok(Some("0.125".into())));
+        assert!(canonical("16,384", true).is_err());
+        assert!(canonical("16.384", true).is_err());
+        assert!(canonical("1556,1875", false).is_err());
+    }
+}

@@ -1,0 +1,209 @@
+//! The one place that reads CSV: encoding, separator, header, rows and cells.
+
+use std::{
+    borrow::Cow,
+    cell::Cell,
+    fs::File,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use csv::ByteRecord;
+use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
+
+use crate::{
+    Error,
+    number::{self, Timestamp},
+};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+
+/// How far into a file its header may be. The widest known takes 100 KB.
+const HEADER_ROWS: usize = 30;
+const HEADER_BYTES: u64 = 2 << 20;
+
+/// A heading without its case, spaces and punctuation, in which the tools and their versions differ.
+pub(crate) fn key(heading: &str) -> String {
+    heading.chars().filter(char::is_ascii_alphanumeric).map(|c| c.to_ascii_lowercase()).collect()
+}
+
+/// A file that counts what is read from it.
+struct Counted {
+    file: File,
+    bytes: Rc<Cell<u64>>,
+}
+
+impl Read for Counted {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.file.read(buffer).inspect(|&count| self.bytes.set(self.bytes.get() + count as u64))
+    }
+}
+
+/// A file's text as UTF-8.
+struct Text {
+    decoded: io::Take<DecodeReaderBytes<Counted, Vec<u8>>>,
+    ended: bool,
+}
+
+impl Read for Text {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.decoded.read(buffer).inspect(|&count| self.ended = count == 0)
+    }
+}
+
+/// An open CSV file, at one of its rows.
+pub(crate) struct Table {
+    pub path: PathBuf,
+    pub headings: Vec<String>,
+    keys: Vec<String>,
+    header: ByteRecord,
+    row: ByteRecord,
+    reader: csv::Reader<Text>,
+    either_mark: bool,
+    unreported: Rc<Cell<u64>>,
+    /// What to tell the user about the end of the file.
+    pub warning: Option<Error>,
+}
+
+impl Table {
+    /// Finds the header: the first row, under any separator, that has one of each list of [`key`]s.
+    pub fn open(path: &Path, required: &[&[&str]]) -> Result<Option<Self>, Error> {
+        for separator in SEPARATORS {
+            let mut table = Self::with_separator(path, separator)?;
+            for _ in 0..HEADER_ROWS {
+                if !table.read()? {
+                    break;
+                }
+                table.headings = (0..table.row.len()).map(|column| table.text(column).into_owned()).collect();
+                table.keys = table.headings.iter().map(|heading| key(heading)).collect();
+                if required.iter().all(|keys| table.column(keys).is_some()) {
+                    table.header = table.row.clone();
+                    table.reader.get_mut().decoded.set_limit(u64::MAX);
+                    return Ok(Some(table));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    fn with_separator(path: &Path, separator: u8) -> Result<Self, Error> {
+        let file = Counted { file: File::open(path).map_err(|error| Error::new(path, error))?, bytes: <_>::default() };
+        let unreported = file.bytes.clone();
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+        let reader = (csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true))
+            .buffer_capacity(1 << 16)
+            .from_reader(Text { decoded: decoded.take(HEADER_BYTES), ended: false });
+        let (headings, keys, header, row, warning) = Default::default();
+        let either_mark = separator == b';';
+        Ok(Self { path: path.to_owned(), headings, keys, header, row, reader, either_mark, unreported, warning })
+    }
+
+    /// The column with the first of `keys` that the header has. Of two that match it is the later,
+    /// since pandas puts its `index` before rocprof's `Index`.
+    pub fn column(&self, keys: &[&str]) -> Option<usize> {
+        keys.iter().find_map(|wanted| self.keys.iter().rposition(|key| key == wanted))
+    }
+
+    /// The bytes that were read from the file since the last call.
+    pub fn progress(&self) -> u64 {
+        self.unreported.take()
+    }
+
+    fn read(&mut self) -> Result<bool, Error> {
+        self.reader.read_byte_record(&mut self.row).map_err(|error| Error::new(&self.path, error))
+    }
+
+    /// Moves to the next row of data, past blank rows and the headers of files that were appended.
+    pub fn advance(&mut self) -> Result<bool, Error> {
+        while self.read()? {
+            let blank_from = |column| self.row.iter().skip(column).all(|cell| cell.trim_ascii().is_empty());
+            if blank_from(0) || self.row == self.header {
+                continue;
+            }
+            let (found, wanted) = (self.row.len(), self.headings.len());
+            let named = self.headings.iter().rposition(|heading| !heading.is_empty()).map_or(0, |last| last + 1);
+            if found == wanted || (found >= named && blank_from(named)) {
+                return Ok(true);
+            }
+            if found > wanted || !self.is_unfinished() {
+                return Err(self.error(format!("this row has {found} cells, but the header has {wanted}")));
+            }
+            self.warning = Some(self.error("the file is cut short in this row, which is left out"));
+        }
+        Ok(false)
+    }
+
+    /// Whether the file ends in this row with no line break, which the tools never leave out.
+    fn is_unfinished(&self) -> bool {
+        self.reader.get_ref().ended
+    }
+
+    /// Warns if the value in `column` may have lost digits to a cut.
+    pub fn check_complete(&mut self, column: usize) {
+        if self.is_unfinished() && column + 1 == self.row.len() {
+            let cause = "the file ends without a line break; if it was cut short, its last value is wrong";
+            self.warning = Some(self.error(cause));
+        }
+    }
+
+    /// The line that the row ends on. The reader gives no true start for a row after blank lines.
+    pub fn line(&self) -> u64 {
+        self.reader.position().line() - u64::from(!self.is_unfinished())
+    }
+
+    pub fn error(&self, cause: impl std::fmt::Display) -> Error {
+        Error::at(&self.path, self.line(), cause)
+    }
+
+    fn cell_error(&self, column: usize, cause: impl std::fmt::Display) -> Error {
+        self.error(format!("{}: {cause}", self.headings[column]))
+    }
+
+    #[inline]
+    fn bytes(&self, column: usize) -> &[u8] {
+        self.row.get(column).unwrap_or_default()
+    }
+
+    pub fn text(&self, column: usize) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.bytes(column).trim_ascii())
+    }
+
+    #[inline]
+    fn plain(&self, column: usize) -> Option<u64> {
+        number::whole(self.bytes(column)).filter(|_| !self.either_mark)
+    }
+
+    fn canonical(&self, column: usize) -> Result<Option<String>, Error> {
+        number::canonical(&self.text(column), self.either_mark).map_err(|cause| self.cell_error(column, cause))
+    }
+
+    /// A finite number, or none for a blank.
+    #[inline]
+    pub fn number(&self, column: usize) -> Result<Option<f64>, Error> {
+        match self.plain(column) {
+            Some(value) => Ok(Some(value as f64)),
+            None => Ok(self.canonical(column)?.and_then(|text| text.parse().ok())),
+        }
+    }
+
+    /// An id or a size, or none for a blank.
+    pub fn whole<T: TryFrom<u64>>(&self, column: usize) -> Result<Option<T>, Error> {
+        let Some(value) = self.number(column)? else { return Ok(None) };
+        let whole = (value >= 0.0 && value.fract() == 0.0).then(|| T::try_from(value as u64).ok()).flatten();
+        let cause = || format!("`{}` is not a whole number in range", self.text(column));
+        whole.map(Some).ok_or_else(|| self.cell_error(column, cause()))
+    }
+
+    /// Like [`Self::whole`], for a cell that can't be blank.
+    pub fn required<T: TryFrom<u64>>(&self, column: usize) -> Result<T, Error> {
+        self.whole(column)?.ok_or_else(|| self.cell_error(column, "the cell is empty"))
+    }
+
+    pub fn timestamp(&self, column: usize) -> Result<Option<Timestamp>, Error> {
+        match self.plain(column) {
+            Some(whole) => Ok(Some(Timestamp::exact(whole))),
+            None => Ok(self.canonical(column)?.and_then(|text| Timestamp::parse(&text))),
+        }
+    }
+}

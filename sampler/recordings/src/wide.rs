@@ -1,0 +1,67 @@
+//! Files with a row for each dispatch and a column for each counter, read one row at a time.
+
+use foldhash::HashSet;
+use sampler_metrics::Catalog;
+
+use crate::{
+    Context, Error,
+    dispatch::{Dispatch, Rows, describes_dispatch},
+    names::{self, ACCUMULATOR},
+};
+
+pub(crate) struct Wide {
+    pub rows: Rows,
+    pub counters: Vec<String>,
+    /// Each counter's column, and whether the definitions know it. Others may be someone's notes.
+    columns: Vec<(usize, bool)>,
+}
+
+impl Wide {
+    pub fn new(rows: Rows, catalog: &Catalog) -> Self {
+        let recased = rows.is_recased();
+        let headings: Vec<(usize, String)> = (rows.table.headings.iter().enumerate())
+            .filter(|(_, heading)| !describes_dispatch(heading))
+            .map(|(column, heading)| (column, heading.replace(' ', "_")))
+            .map(|(column, name)| (column, if recased { names::respell(catalog, &name) } else { name }))
+            .collect();
+        let all: HashSet<&str> = headings.iter().map(|(_, name)| name.as_str()).collect();
+        let path = &rows.table.path;
+        let level = names::level_counter(path);
+        let is_merged = path.file_stem().is_some_and(|stem| stem == "pmc_perf");
+
+        let (mut counters, mut columns, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
+        for (column, heading) in &headings {
+            let name = match level {
+                Some(level) if heading == ACCUMULATOR => format!("{level}_accum"),
+                None if heading == ACCUMULATOR && is_merged => continue,
+                _ => names::column_name(heading),
+            };
+            let known = names::is_known(catalog, &name);
+            let repeated = !known && names::unnumbered(heading).is_some_and(|stem| all.contains(stem));
+            if !repeated && seen.insert(name.clone()) {
+                counters.push(name);
+                columns.push((*column, known));
+            }
+        }
+        Self { rows, counters, columns }
+    }
+
+    pub fn next(&mut self, context: &mut Context) -> Result<Option<Dispatch>, Error> {
+        let Some(mut dispatch) = context.next(&mut self.rows)? else { return Ok(None) };
+        let table = &mut self.rows.table;
+        dispatch.values.reserve_exact(self.columns.len());
+        for &(column, known) in &self.columns {
+            dispatch.values.push(match table.number(column) {
+                Ok(value) => value.unwrap_or(f64::NAN),
+                Err(error) if known || table.text(column).starts_with(|c: char| c.is_ascii_digit()) => {
+                    return Err(error);
+                }
+                Err(_) => f64::NAN,
+            });
+        }
+        if let Some(&(column, _)) = self.columns.last() {
+            table.check_complete(column);
+        }
+        Ok(Some(dispatch))
+    }
+}
