@@ -68,12 +68,13 @@ void overlap(const Options&) {
   const Gpu& gpu = gpus()[0];
   const uint64_t kDuration = 20'000'000;
   Kernel left(gpu, {"left"}, {4096, 1, 1}, {64, 1, 1}, kDuration), right(gpu, {"right"}, {8192, 1, 1}, {64, 1, 1}, kDuration);
-  Signal gate;
+  Signal gate, arrived(2);
   Queue first(gpu), second(gpu);
   for (auto [queue, kernel] : {std::pair(&first, &left), std::pair(&second, &right)}) {
-    queue->submit(barrier(gate.handle));
-    queue->submit(dispatch(*kernel));
+    const Packet packets[] = {barrier({}, arrived.handle), barrier(gate.handle), dispatch(*kernel)};
+    queue->submit(packets, 3);
   }
+  arrived.wait_for_zero();
   gate.set(0);
   first.drain();
   second.drain();

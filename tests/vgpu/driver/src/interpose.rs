@@ -56,6 +56,24 @@ redirect! {
     statx: ([folder] path, flags: c_int, mask: c_uint, status: *mut c_void) -> c_int;
 }
 
+/// Defines the `stat` of libraries built for glibc before 2.33, as conda-forge's are. A newer glibc
+/// hides these from `dlsym`, so they go straight to the kernel.
+macro_rules! old_stat {
+    ($($name:ident: $flags:expr),*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name(_layout: c_int, path: *const c_char, status: *mut c_void) -> c_int {
+            // SAFETY: the caller passes a C string and a `struct stat`, which is the kernel's own.
+            unsafe {
+                let inside = root::redirect(CStr::from_ptr(path));
+                let path = inside.as_deref().map_or(path, CStr::as_ptr);
+                libc::syscall(libc::SYS_newfstatat, libc::AT_FDCWD, path, status, $flags) as c_int
+            }
+        }
+    )*};
+}
+
+old_stat!(__xstat: 0, __xstat64: 0, __lxstat: libc::AT_SYMLINK_NOFOLLOW, __lxstat64: libc::AT_SYMLINK_NOFOLLOW);
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     let [number, family, ..] = request.to_le_bytes();

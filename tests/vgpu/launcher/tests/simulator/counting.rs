@@ -1,8 +1,9 @@
 //! Counters read through aqlprofile give the closed form, and mistakes in reading them show.
 
-use crate::{complaint, hsa, machines, run, stdout, totals};
+use crate::{complaint, hsa, machines, run, totals};
+use serde::Deserialize;
 use std::collections::BTreeMap;
-use vgpu::{Block, Counter, Device, Launch, Runtime, closed_form};
+use vgpu::{Block, Counter, Device, Launch, Printed, Runtime, closed_form};
 
 const KERNEL: &str = "--kernel k:268435456:256";
 
@@ -61,6 +62,33 @@ fn the_stand_in_gives_the_commands_and_callbacks_of_the_real_aqlprofile() {
     }
 }
 
+#[derive(Deserialize)]
+struct Row {
+    #[serde(rename = "Kernel_Name")]
+    kernel_name: String,
+    #[serde(rename = "Counter_Name")]
+    counter_name: String,
+    #[serde(rename = "Counter_Value")]
+    counter_value: f64,
+}
+
+/// Runs a program under `rocprofv3 --pmc`.
+fn profile(
+    runtime: &Runtime,
+    device: Device,
+    counters: &[&str],
+    program: &str,
+    arguments: &str,
+) -> (Printed, Vec<Row>) {
+    let folder = tempfile::tempdir().unwrap();
+    let mut command = runtime.vgpu(device).command(runtime.rocprofv3.as_ref().unwrap());
+    command.arg("--pmc").args(counters).args(["-f", "csv", "-o", "run", "-d", ".", "--"]);
+    command.arg(runtime.program(program)).args(arguments.split(' ')).current_dir(&folder);
+    let printed = run(command);
+    let mut table = csv::Reader::from_path(folder.path().join("run_counter_collection.csv")).unwrap();
+    (printed, table.deserialize().map(Result::unwrap).collect())
+}
+
 #[test]
 fn rocprofv3_gives_the_closed_form_for_every_block() {
     let named = [
@@ -76,21 +104,28 @@ fn rocprofv3_gives_the_closed_form_for_every_block() {
         ("TCP_GATE_EN1", Counter::new(Block::Tcp, 0)),
         ("TD_TD_BUSY", Counter::new(Block::Td, 1)),
     ];
-    for runtime in Runtime::all() {
-        let Some(rocprofv3) = &runtime.rocprofv3 else { continue };
+    for runtime in Runtime::all().into_iter().filter(|runtime| runtime.rocprofv3.is_some()) {
         for device in [Device::Mi300x, Device::Mi300xCpx] {
-            let folder = tempfile::tempdir().unwrap();
-            let mut command = runtime.vgpu(device).command(rocprofv3);
-            command.arg("--pmc").args(named.map(|(name, _)| name)).args(["-f", "csv", "-o", "run", "-d", ".", "--"]);
-            stdout(command.arg(runtime.program("hsa")).arg("launch").args(KERNEL.split(' ')).current_dir(&folder));
+            let names = named.map(|(name, _)| name);
+            let (_, rows) = profile(&runtime, device, &names, "hsa", &format!("launch {KERNEL}"));
+            let values: BTreeMap<_, _> = rows.iter().map(|row| (&*row.counter_name, row.counter_value)).collect();
+            let expected = named.map(|(name, counter)| (name, closed_form::total(device, counter, launch()) as f64));
+            assert_eq!(values, expected.into(), "{device}");
+        }
+    }
+}
 
-            let mut table = csv::Reader::from_path(folder.path().join("run_counter_collection.csv")).unwrap();
-            let rows = table.deserialize().map(Result::unwrap);
-            let value =
-                |row: BTreeMap<String, String>| (row["Counter_Name"].clone(), row["Counter_Value"].parse().unwrap());
-            let expected =
-                named.map(|(name, counter)| (name.to_owned(), closed_form::total(device, counter, launch()) as f64));
-            assert_eq!(rows.map(value).collect::<BTreeMap<_, f64>>(), expected.into(), "{device}");
+#[test]
+fn rocprofv3_sees_the_launches_that_the_hip_program_prints() {
+    let device = Device::Mi300x;
+    let suits = |runtime: &Runtime| runtime.rocprofv3.is_some() && runtime.hip_devices.contains(&device);
+    for runtime in Runtime::all().into_iter().filter(suits) {
+        let (printed, rows) = profile(&runtime, device, &["TCC_HIT"], "hip", "10");
+        for one in printed.launched {
+            let seen: Vec<_> =
+                rows.iter().filter(|row| row.kernel_name == one.kernel).map(|row| row.counter_value).collect();
+            let expected = closed_form::total(device, Counter::new(Block::Tcc, 17), one.launch());
+            assert_eq!(seen, vec![expected as f64; one.launches as usize], "{}", one.kernel);
         }
     }
 }
