@@ -35,6 +35,8 @@ impl Column {
 pub struct Compiled {
     pub request: Request,
     pub unit: String,
+    /// Whether it is a count that `--normalize` has divided.
+    pub normalized: bool,
     pub peak: Option<f64>,
     pub formula: Result<Formula, Missing>,
 }
@@ -95,6 +97,7 @@ impl Evaluator {
             let unit = metric.map_or(if catalog.is_count(request) { "events" } else { "" }, |m| &m.definition.unit);
             let whole = Compiled {
                 request: request.clone(),
+                normalized,
                 unit: format!("{unit}{}", if normalized { normalization.unit_suffix() } else { "" }),
                 peak: metric.and_then(|metric| catalog.constant(metric.peak?, device)).filter(|_| !normalized),
                 formula: catalog.compile(request, target),
@@ -107,7 +110,7 @@ impl Evaluator {
                 let label = format!("{}[{instance}]", request.label);
                 let request = Request { label, instance: Some(instance), ..request.clone() };
                 let formula = Ok(catalog.compile(&request, target).ok()?);
-                Some(Compiled { request, unit: whole.unit.clone(), peak: whole.peak, formula })
+                Some(Compiled { request, unit: whole.unit.clone(), normalized, peak: whole.peak, formula })
             }));
         }
         let faults = (catalog.faults.iter())

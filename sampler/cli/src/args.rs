@@ -1,0 +1,334 @@
+//! The command line.
+
+use std::{ffi::OsString, path::PathBuf, time::Duration};
+
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
+};
+use sampler_capture::{Filter, Pattern, Ranges};
+use sampler_collector::settings;
+use sampler_metrics::Normalization;
+
+/// Hardware counters for AMD GPU kernels: every metric in one run, with error bars
+#[derive(Parser)]
+#[command(
+    name = "sampler",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  sampler run -- ./app                     Sample an app and print a summary
+  sampler run -m all -- python train.py    Every metric, at 1% overhead
+  sampler report -k gemm -m lds            One kernel's LDS metrics from the last run
+  sampler info LDSBankConflict             What a metric means"
+)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run an app and its children, write a capture, and print a summary on stderr
+    #[command(after_help = "\
+Examples:
+  sampler run -- ./app
+  sampler run --every 1 -m LDSBankConflict,SQ_WAVES -k transpose -- ./app
+  sampler run -m all --launch 6- --format csv -o all.csv -- python bench.py
+
+Exit status: the app's; or, if the app succeeded, 3 under --strict when a value is missing.")]
+    Run(Box<Run>),
+    /// Print the variables that sample an app with no launcher
+    #[command(after_help = "\
+Examples:
+  eval \"$(sampler env -m all)\"; ./app; sampler report
+  sampler env --format env-file --lib-dir /data/lib -d /data/out > sampler.env")]
+    Env(Box<Env>),
+    /// Report on captures, rocprof-compute workloads, or rocprofv3 or rocprof CSV output
+    #[command(after_help = "\
+Examples:
+  sampler report                           The newest run in sampler-out
+  sampler report -k gemm -m l2 --stats
+  sampler report workloads/vcopy/MI300X -m all --format csv -o vcopy.csv
+  sampler report -k gemm -m duration --format value")]
+    Report(Box<Report>),
+    /// List metrics, sets, counters or devices
+    #[command(after_help = "\
+Examples:
+  sampler list --arch gfx942 -m 'lds.*'
+  sampler list counters --device MI210")]
+    List(List),
+    /// Describe one metric, counter or set in full
+    #[command(after_help = "Example:\n  sampler info LDSBankConflict --arch gfx942")]
+    Info(Info),
+    /// Show the counter groups that some metrics take
+    #[command(after_help = "Example:\n  sampler plan -m all --arch gfx942")]
+    Plan(Plan),
+    /// Make a running job let go of the counters, and wait until it has
+    Pause(Order),
+    /// Let a paused job sample again
+    Resume(Order),
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub sampling: Sampling,
+    /// Run the app once for each counter group, for kernels launched too seldom to rotate
+    #[arg(long, help_heading = "Sampling", conflicts_with = "overhead")]
+    pub replay: bool,
+    #[command(flatten)]
+    pub view: View,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "APP", help_heading = "Arguments")]
+    pub app: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Env {
+    /// Put the injected library here, such as where a container can see it
+    #[arg(long, value_name = "DIR")]
+    pub lib_dir: Option<PathBuf>,
+    /// Commands for a POSIX shell, or NAME=VALUE lines as `docker run --env-file` reads them
+    #[arg(long, default_value = "shell")]
+    pub format: EnvFormat,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub sampling: Sampling,
+}
+
+#[derive(Args)]
+pub struct Report {
+    /// Files or folders. A folder of runs, or none, means the newest run
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The GPU of a recording that doesn't say, such as MI300X
+    #[arg(long, value_name = "NAME")]
+    pub device: Option<String>,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Leave out launches earlier than this after each process started
+    #[arg(long, value_name = "TIME", value_parser = settings::duration, help_heading = "Choosing")]
+    pub since: Option<Duration>,
+    /// Leave out launches later than this after each process started
+    #[arg(long, value_name = "TIME", value_parser = settings::duration, help_heading = "Choosing")]
+    pub until: Option<Duration>,
+    #[command(flatten)]
+    pub view: View,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Choosing")]
+pub struct Selection {
+    /// Metrics, aliases, globs, sets or counters, separated by commas [default: overview]
+    #[arg(short, long, value_name = "LIST")]
+    pub metrics: Vec<String>,
+    /// More definitions, over the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub defs: Vec<PathBuf>,
+    /// Only kernels whose name has a match
+    #[arg(short, long, value_name = "REGEX")]
+    pub kernel: Option<Pattern>,
+    /// Not kernels whose name has a match
+    #[arg(long, value_name = "REGEX")]
+    pub exclude_kernel: Option<Pattern>,
+    /// Only these GPUs, numbered on the host from 0
+    #[arg(long, value_name = "LIST")]
+    pub gpu: Option<Ranges>,
+    /// Only these of each kernel's launches, counted from 1: `6-` skips a warm-up
+    #[arg(long, value_name = "RANGES")]
+    pub launch: Option<Ranges>,
+    /// Only these dispatch ids, as `--by dispatch` shows them
+    #[arg(long, value_name = "RANGES")]
+    pub dispatch: Option<Ranges>,
+}
+
+impl Selection {
+    pub fn filter(&self) -> Filter {
+        Filter {
+            kernel: self.kernel.clone(),
+            exclude_kernel: self.exclude_kernel.clone(),
+            gpu: self.gpu.clone(),
+            launch: self.launch.clone(),
+            dispatch: self.dispatch.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sampling")]
+pub struct Sampling {
+    /// Captures go in a new folder under this one [default: sampler-out]
+    #[arg(short, long)]
+    pub dir: Option<PathBuf>,
+    /// The name of that folder, which ranks and restarts may share [default: the job's, or the time]
+    #[arg(long, value_name = "ID", value_parser = settings::run_id)]
+    pub run_id: Option<String>,
+    /// The share of the job's time that sampling may cost [default: 1]
+    #[arg(long, value_name = "PCT", value_parser = settings::percent)]
+    pub overhead: Option<f64>,
+    /// No budget: sample each Nth launch of each shape, isolated. With 1, none is missed
+    #[arg(long, value_name = "N", value_parser = settings::positive, conflicts_with = "overhead")]
+    pub every: Option<u64>,
+    /// Make other queues on the GPU wait while a sample is taken
+    #[arg(long)]
+    pub isolate: bool,
+    /// Isolation gives way to a waiting queue once a kernel has run this long [default: 1s]
+    #[arg(long, value_name = "TIME", value_parser = settings::duration)]
+    pub isolate_limit: Option<Duration>,
+    /// Start sampling this long after a process opens the GPU
+    #[arg(long, value_name = "TIME", value_parser = settings::duration)]
+    pub delay: Option<Duration>,
+    /// Stop sampling this long after the delay
+    #[arg(long, value_name = "TIME", value_parser = settings::duration)]
+    pub duration: Option<Duration>,
+    /// Sample nothing until `sampler resume`
+    #[arg(long)]
+    pub paused: bool,
+    /// Past this size for one process, single samples give way to totals [default: 64MiB]
+    #[arg(long, value_name = "SIZE", value_parser = settings::size)]
+    pub max_size: Option<u64>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Report")]
+pub struct View {
+    /// What one row covers
+    #[arg(long, default_value = "kernel")]
+    pub by: By,
+    /// Split the rows by these too
+    #[arg(long, value_delimiter = ',')]
+    pub per: Vec<Per>,
+    /// What counts are divided by
+    #[arg(long, value_name = "PER", default_value = "per_kernel",
+          value_parser = PossibleValuesParser::new(Normalization::NAMES).try_map(|name| name.parse::<Normalization>()))]
+    pub normalize: Normalization,
+    /// `value` is one bare number, or an error
+    #[arg(long, default_value = "table")]
+    pub format: Format,
+    /// Write the report here
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    /// Only the first N [default: 10 in a table, otherwise all]
+    #[arg(long, value_name = "N", value_parser = settings::positive)]
+    pub top: Option<u64>,
+    /// Rank by this metric, highest first, instead of by total time
+    #[arg(long, value_name = "METRIC")]
+    pub sort: Option<String>,
+    /// In a table, give mean, deviation and quartiles too, however wide that gets
+    #[arg(long)]
+    pub stats: bool,
+    /// Begin a table with the devices' figures and the system's
+    #[arg(long)]
+    pub system: bool,
+    /// Exit with 3 when a requested metric has no value
+    #[arg(long)]
+    pub strict: bool,
+    /// Print no summary, hint or progress bar on stderr
+    #[arg(short, long, env = "SAMPLER_QUIET", hide_env = true, value_parser = BoolishValueParser::new())]
+    pub quiet: bool,
+}
+
+#[derive(Args)]
+pub struct Target {
+    /// An architecture, such as gfx942 [default: that of this machine's first GPU]
+    #[arg(long)]
+    pub arch: Option<String>,
+    /// A GPU model, such as MI300X
+    #[arg(long, value_name = "NAME", conflicts_with = "arch")]
+    pub device: Option<String>,
+    /// More definitions, over the built-in ones
+    #[arg(long, value_name = "FILE")]
+    pub defs: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct List {
+    #[arg(default_value = "metrics")]
+    pub what: Listed,
+    /// Only these metrics, sets or globs
+    #[arg(short, long, value_name = "LIST")]
+    pub metrics: Vec<String>,
+    #[command(flatten)]
+    pub target: Target,
+    /// `markdown` is the reference page of the metrics, for all architectures
+    #[arg(long, default_value = "table")]
+    pub format: ListFormat,
+}
+
+#[derive(Args)]
+pub struct Info {
+    pub name: String,
+    #[command(flatten)]
+    pub target: Target,
+}
+
+#[derive(Args)]
+pub struct Plan {
+    /// Metrics, aliases, globs, sets or counters, separated by commas
+    #[arg(short, long, value_name = "LIST", default_value = settings::DEFAULT_METRICS)]
+    pub metrics: Vec<String>,
+    #[command(flatten)]
+    pub target: Target,
+    #[arg(long, default_value = "table")]
+    pub format: PlanFormat,
+}
+
+#[derive(Args)]
+pub struct Order {
+    /// The run's folder, or a folder of runs [default: the newest run in sampler-out]
+    pub path: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum By {
+    All,
+    Kernel,
+    Shape,
+    Dispatch,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Per {
+    Gpu,
+    Rank,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Format {
+    Table,
+    Csv,
+    Json,
+    Value,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum EnvFormat {
+    Shell,
+    EnvFile,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum Listed {
+    Metrics,
+    Sets,
+    Counters,
+    Devices,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum ListFormat {
+    Table,
+    Json,
+    Markdown,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum PlanFormat {
+    Table,
+    Json,
+}

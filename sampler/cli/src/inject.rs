@@ -1,0 +1,160 @@
+//! Getting the library into an app: unpacking it, and the variables that load and steer it.
+
+use std::{
+    env,
+    ffi::{OsStr, OsString},
+    fs::{self, DirBuilder, Permissions},
+    io::{self, Write},
+    os::unix::{
+        ffi::{OsStrExt, OsStringExt},
+        fs::{DirBuilderExt, MetadataExt, PermissionsExt},
+    },
+    path::{self, Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, Result, ensure};
+use nix::unistd::geteuid;
+use sampler_collector::settings::{Settings, terms};
+use sampler_metrics::Definitions;
+
+use crate::args::{Env, EnvFormat, Sampling, Selection};
+
+const LIBRARY: &str = "libsampler_hsa.so";
+
+/// The injected library, which the command carries within it.
+pub struct Library {
+    pub bytes: &'static [u8],
+    /// Differs between builds, so that each has a folder of its own.
+    pub fingerprint: &'static str,
+}
+
+impl Library {
+    /// Writes it to the user's cache, which a cluster's nodes share, or failing that to `/tmp`.
+    pub fn unpack(&self) -> Result<PathBuf> {
+        let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
+        let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|cache| cache.join("sampler"));
+        let unpack_under = |root: PathBuf| {
+            let folder = root.join(self.fingerprint);
+            make_private(&root).and_then(|()| make_private(&folder)).and_then(|()| self.unpack_in(&folder))
+        };
+        cache
+            .context("there is no home folder")
+            .and_then(unpack_under)
+            .or_else(|_| unpack_under(env::temp_dir().join(format!("sampler-{}", geteuid()))))
+    }
+
+    fn unpack_in(&self, folder: &Path) -> Result<PathBuf> {
+        let path = path::absolute(folder.join(LIBRARY))?;
+        let write = || {
+            // Renamed into place, as running apps may have the old file mapped.
+            let mut file = tempfile::NamedTempFile::new_in(folder)?;
+            file.write_all(self.bytes)?;
+            file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+            io::Result::Ok(drop(file.persist(&path)?))
+        };
+        if !fs::read(&path).is_ok_and(|bytes| bytes == self.bytes) {
+            write().with_context(|| format!("can't write {}", path.display()))?;
+        }
+        Ok(path)
+    }
+}
+
+fn make_private(folder: &Path) -> Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder).and_then(|()| folder.symlink_metadata());
+    let metadata = made.with_context(|| format!("can't make {}", folder.display()))?;
+    let private = metadata.is_dir() && metadata.uid() == geteuid().as_raw() && metadata.mode() & 0o022 == 0;
+    ensure!(private, "others could write to {}, so no library is put there; set XDG_CACHE_HOME", folder.display());
+    Ok(())
+}
+
+/// The options, over the `SAMPLER_*` variables, checked; and the definitions that they name.
+pub fn settings(selection: &Selection, sampling: &Sampling) -> Result<(Settings, Definitions)> {
+    let inherited = Settings::from_env()?;
+    let (ours, theirs) = (selection.filter(), inherited.filter.clone());
+    let defs = if selection.defs.is_empty() { &inherited.defs } else { &selection.defs };
+    let definitions = crate::definitions(&[], defs)?;
+    let settings = Settings {
+        // The app may change its folder before it opens the GPU.
+        dir: Some(path::absolute(sampling.dir.clone().unwrap_or_else(|| inherited.dir()))?),
+        defs: defs.iter().map(path::absolute).collect::<io::Result<_>>()?,
+        run_id: sampling.run_id.clone().or(inherited.run_id),
+        metrics: Some(terms(&selection.metrics)).filter(|terms| !terms.is_empty()).unwrap_or(inherited.metrics),
+        filter: sampler_capture::Filter {
+            kernel: ours.kernel.or(theirs.kernel),
+            exclude_kernel: ours.exclude_kernel.or(theirs.exclude_kernel),
+            gpu: ours.gpu.or(theirs.gpu),
+            launch: ours.launch.or(theirs.launch),
+            dispatch: ours.dispatch.or(theirs.dispatch),
+        },
+        overhead: sampling.overhead.or(inherited.overhead),
+        every: sampling.every.or(inherited.every.filter(|_| sampling.overhead.is_none())),
+        isolate: sampling.isolate || inherited.isolate,
+        isolate_limit: sampling.isolate_limit.or(inherited.isolate_limit),
+        delay: sampling.delay.or(inherited.delay),
+        duration: sampling.duration.or(inherited.duration),
+        paused: sampling.paused || inherited.paused,
+        max_size: sampling.max_size.or(inherited.max_size),
+        replay: None,
+        quiet: inherited.quiet,
+    };
+    for path in &settings.defs {
+        ensure!(path.is_file(), "{} is not a plain file, which each of the app's processes could read", path.display());
+    }
+    settings.metrics.iter().try_for_each(|term| definitions.check_term(term))?;
+    Ok((settings, definitions))
+}
+
+/// What to set, and with no value what to unset, for an app to be sampled.
+pub fn variables(settings: &Settings, library: &Path) -> Result<Vec<(String, Option<OsString>)>> {
+    let mut variables = settings.variables().context("the path of a --defs file can't have a `:` in it")?;
+    variables.push(("HSA_TOOLS_LIB".into(), Some(tools(&env::var_os("HSA_TOOLS_LIB").unwrap_or_default(), library))));
+    // Without this the runtime skips HSA_TOOLS_LIB in apps that are rocprofiler-SDK clients, as PyTorch is.
+    variables.push(("HSA_TOOLS_ROCPROFILER_V1_TOOLS".into(), Some("1".into())));
+    Ok(variables)
+}
+
+/// The user's tools and ours, as the HSA runtime splits them: at spaces, but for quotes and backslashes.
+fn tools(theirs: &OsStr, library: &Path) -> OsString {
+    let mut list = Vec::new();
+    // Another copy of ours would count everything twice.
+    for word in theirs
+        .as_bytes()
+        .split(|&byte| byte == b' ')
+        .filter(|word| !word.is_empty() && !word.ends_with(LIBRARY.as_bytes()))
+    {
+        list.extend(word);
+        list.push(b' ');
+    }
+    for &byte in library.as_os_str().as_bytes() {
+        list.extend(b" \"\\".contains(&byte).then_some(b'\\'));
+        list.push(byte);
+    }
+    OsString::from_vec(list)
+}
+
+/// `sampler env`.
+pub fn print_env(arguments: &Env, library: &Library) -> Result<ExitCode> {
+    let (settings, _) = settings(&arguments.selection, &arguments.sampling)?;
+    let library = match &arguments.lib_dir {
+        Some(folder) => {
+            fs::create_dir_all(folder).with_context(|| format!("can't make {}", folder.display()))?;
+            library.unpack_in(folder)?
+        }
+        None => library.unpack()?,
+    };
+    let mut lines = Vec::new();
+    for (name, value) in variables(&settings, &library)? {
+        let Some(value) = value.map(OsString::into_vec) else { continue };
+        let (prefix, value) = match arguments.format {
+            EnvFormat::Shell => ("export ", shlex::bytes::try_quote(&value)?.into_owned()),
+            EnvFormat::EnvFile => {
+                ensure!(!value.contains(&b'\n'), "an env file can't hold the line break in {name}");
+                ("", value)
+            }
+        };
+        lines.extend([prefix.as_bytes(), name.as_bytes(), b"=", &value, b"\n"].concat());
+    }
+    io::stdout().write_all(&lines)?;
+    Ok(ExitCode::SUCCESS)
+}

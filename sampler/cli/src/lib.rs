@@ -1,0 +1,75 @@
+//! The `sampler` command.
+#![forbid(unsafe_code)]
+
+mod app;
+mod args;
+mod browse;
+mod inject;
+mod input;
+mod pause;
+mod reference;
+mod report;
+mod run;
+
+use std::{
+    io::{self, Write},
+    os::fd::AsFd,
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use args::{Arguments, Command};
+use clap::Parser;
+pub use inject::Library;
+use sampler_collector::settings::read_definitions;
+use sampler_metrics::Definitions;
+use sampler_report::text;
+
+/// The status for bad input, the same as for bad arguments.
+const REFUSED: u8 = 2;
+
+/// Runs the command, which carries `library` to inject into apps.
+pub fn main(library: &Library) -> ExitCode {
+    let outcome = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(&arguments, library),
+        Command::Env(arguments) => inject::print_env(&arguments, library),
+        Command::Report(arguments) => report::report(&arguments),
+        Command::List(arguments) => browse::list(&arguments),
+        Command::Info(arguments) => browse::info(&arguments),
+        Command::Plan(arguments) => browse::plan(&arguments),
+        Command::Pause(arguments) => pause::order(&arguments, true),
+        Command::Resume(arguments) => pause::order(&arguments, false),
+    };
+    outcome.unwrap_or_else(|error| {
+        // Whoever reads our output, such as `head`, has seen enough.
+        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        complain(&error);
+        ExitCode::from(REFUSED)
+    })
+}
+
+fn complain(error: &anyhow::Error) {
+    let message = format!("{error:#}");
+    let lines: Vec<_> = message.lines().map(text::plain).collect();
+    let _ = writeln!(io::stderr(), "sampler: {}", lines.join("\n"));
+}
+
+/// Says something on stderr, if that is still open.
+fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{}", text::paragraph("sampler: ", message, width(io::stderr())));
+}
+
+/// The columns to fill on this stream.
+fn width(stream: impl AsFd) -> usize {
+    terminal_size::terminal_size_of(stream).map_or(80, |(columns, _)| usize::from(columns.0).max(40))
+}
+
+/// The built-in definitions, under `stored` ones (name, text) from a capture, under the user's files.
+fn definitions(stored: &[(String, String)], paths: &[PathBuf]) -> Result<Definitions> {
+    let given = read_definitions(paths)?;
+    let files: Vec<_> = stored.iter().chain(&given).map(|(name, text)| (name.as_str(), text.as_str())).collect();
+    Ok(sampler_builtin::definitions().extend(&files)?)
+}

@@ -1,0 +1,32 @@
+//! Locks on single bytes of a file, of the POSIX kind: a fork doesn't inherit them, a killed
+//! process lets go of them, and they work over NFS.
+
+use std::fs::File;
+
+use nix::{
+    fcntl::{FcntlArg, fcntl},
+    libc::{self, flock},
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Mode {
+    Shared = libc::F_RDLCK as isize,
+    Exclusive = libc::F_WRLCK as isize,
+    Unlocked = libc::F_UNLCK as isize,
+}
+
+fn request(byte: u8, mode: Mode) -> flock {
+    flock { l_type: mode as _, l_whence: libc::SEEK_SET as _, l_start: byte.into(), l_len: 1, l_pid: 0 }
+}
+
+/// Never waits.
+pub(crate) fn set(file: &File, byte: u8, mode: Mode) -> nix::Result<()> {
+    fcntl(file, FcntlArg::F_SETLK(&request(byte, mode))).map(drop)
+}
+
+/// Whether another process has any lock on the byte.
+pub(crate) fn is_held(file: &File, byte: u8) -> nix::Result<bool> {
+    let mut answer = request(byte, Mode::Exclusive);
+    fcntl(file, FcntlArg::F_GETLK(&mut answer))?;
+    Ok(answer.l_type != Mode::Unlocked as libc::c_short)
+}

@@ -1,0 +1,198 @@
+//! What to sample, as the `SAMPLER_*` variables say it.
+
+use std::{
+    env,
+    ffi::OsString,
+    fmt::Display,
+    fs::File,
+    io::{self, Read},
+    path::PathBuf,
+    time::Duration,
+};
+
+use sampler_capture::Filter;
+use sampler_metrics::MAX_FILE_BYTES;
+
+pub const DEFAULT_DIR: &str = "sampler-out";
+pub const DEFAULT_METRICS: &str = "overview";
+const DEFAULT_OVERHEAD: f64 = 1.0;
+const DEFAULT_ISOLATE_LIMIT: Duration = Duration::from_secs(1);
+const DEFAULT_MAX_SIZE: u64 = 64 << 20;
+const SMALLEST_MAX_SIZE: u64 = 64 << 10;
+
+/// The options of `sampler run` that reach the app. None stands for the default.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub dir: Option<PathBuf>,
+    pub run_id: Option<String>,
+    pub metrics: Vec<String>,
+    pub defs: Vec<PathBuf>,
+    pub filter: Filter,
+    pub overhead: Option<f64>,
+    pub every: Option<u64>,
+    pub isolate: bool,
+    pub isolate_limit: Option<Duration>,
+    pub delay: Option<Duration>,
+    pub duration: Option<Duration>,
+    pub paused: bool,
+    pub max_size: Option<u64>,
+    /// The one counter group of this pass of `--replay`.
+    pub replay: Option<u8>,
+    /// Set where a launcher does the talking.
+    pub quiet: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("SAMPLER_{name}: {cause}")]
+pub struct BadVariable {
+    name: &'static str,
+    cause: String,
+}
+
+impl Settings {
+    /// An empty variable counts as unset.
+    pub fn from_env() -> Result<Self, BadVariable> {
+        Ok(Self {
+            dir: raw("DIR").map(PathBuf::from),
+            run_id: parsed("RUN_ID", run_id)?,
+            metrics: parsed("METRICS", |list| Ok::<_, String>(terms(&[list])))?.unwrap_or_default(),
+            defs: raw("DEFS").map(|paths| env::split_paths(&paths).collect()).unwrap_or_default(),
+            filter: Filter {
+                kernel: parsed("KERNEL", str::parse)?,
+                exclude_kernel: parsed("EXCLUDE_KERNEL", str::parse)?,
+                gpu: parsed("GPU", str::parse)?,
+                launch: parsed("LAUNCH", str::parse)?,
+                dispatch: parsed("DISPATCH", str::parse)?,
+            },
+            overhead: parsed("OVERHEAD", percent)?,
+            every: parsed("EVERY", positive)?,
+            isolate: parsed("ISOLATE", switch)?.unwrap_or_default(),
+            isolate_limit: parsed("ISOLATE_LIMIT", duration)?,
+            delay: parsed("DELAY", duration)?,
+            duration: parsed("DURATION", duration)?,
+            paused: parsed("PAUSED", switch)?.unwrap_or_default(),
+            max_size: parsed("MAX_SIZE", size)?,
+            replay: parsed("REPLAY_PASS", str::parse)?,
+            quiet: parsed("QUIET", switch)?.unwrap_or_default(),
+        })
+    }
+
+    /// Every variable, with its value where that isn't the default.
+    pub fn variables(&self) -> Result<Vec<(String, Option<OsString>)>, env::JoinPathsError> {
+        fn text(value: Option<impl Display>) -> Option<OsString> {
+            value.map(|value| value.to_string().into())
+        }
+        let time = |time: Option<Duration>| text(time.map(|time| time.as_secs_f64()));
+        let on = |switch: bool| text(switch.then_some(1));
+        let variables = [
+            ("DIR", self.dir.clone().map(Into::into)),
+            ("RUN_ID", text(self.run_id.as_ref())),
+            ("METRICS", text(Some(self.metrics.join(",")).filter(|list| !list.is_empty()))),
+            ("DEFS", Some(env::join_paths(&self.defs)?).filter(|paths| !paths.is_empty())),
+            ("KERNEL", text(self.filter.kernel.as_ref())),
+            ("EXCLUDE_KERNEL", text(self.filter.exclude_kernel.as_ref())),
+            ("GPU", text(self.filter.gpu.as_ref())),
+            ("LAUNCH", text(self.filter.launch.as_ref())),
+            ("DISPATCH", text(self.filter.dispatch.as_ref())),
+            ("OVERHEAD", text(self.overhead)),
+            ("EVERY", text(self.every)),
+            ("ISOLATE", on(self.isolate)),
+            ("ISOLATE_LIMIT", time(self.isolate_limit)),
+            ("DELAY", time(self.delay)),
+            ("DURATION", time(self.duration)),
+            ("PAUSED", on(self.paused)),
+            ("MAX_SIZE", text(self.max_size)),
+            ("REPLAY_PASS", text(self.replay)),
+            ("QUIET", on(self.quiet)),
+        ];
+        Ok(variables.into_iter().map(|(name, value)| (format!("SAMPLER_{name}"), value)).collect())
+    }
+
+    pub fn dir(&self) -> PathBuf {
+        self.dir.clone().unwrap_or_else(|| DEFAULT_DIR.into())
+    }
+
+    pub fn metrics(&self) -> Vec<String> {
+        if self.metrics.is_empty() { vec![DEFAULT_METRICS.to_owned()] } else { self.metrics.clone() }
+    }
+
+    /// The share of the time that sampling may cost.
+    pub fn budget(&self) -> f64 {
+        self.overhead.unwrap_or(DEFAULT_OVERHEAD) / 100.0
+    }
+
+    pub fn isolates(&self) -> bool {
+        self.isolate || self.every.is_some()
+    }
+
+    pub fn isolate_limit(&self) -> Duration {
+        self.isolate_limit.unwrap_or(DEFAULT_ISOLATE_LIMIT)
+    }
+
+    pub fn max_size(&self) -> u64 {
+        self.max_size.unwrap_or(DEFAULT_MAX_SIZE)
+    }
+}
+
+/// The name and text of each definitions file. Of one that is too long, enough is read to tell.
+pub fn read_definitions(paths: &[PathBuf]) -> io::Result<Vec<(String, String)>> {
+    let read = |path: &PathBuf| {
+        let mut bytes = Vec::new();
+        File::open(path)?.take(MAX_FILE_BYTES as u64 + 4).read_to_end(&mut bytes)?;
+        Ok((path.display().to_string(), String::from_utf8_lossy(&bytes).into_owned()))
+    };
+    let named = |path: &PathBuf, error: io::Error| io::Error::other(format!("can't read {}: {error}", path.display()));
+    paths.iter().map(|path| read(path).map_err(|error| named(path, error))).collect()
+}
+
+fn raw(name: &str) -> Option<OsString> {
+    env::var_os(format!("SAMPLER_{name}")).filter(|value| !value.is_empty())
+}
+
+fn parsed<T, E: Display>(name: &'static str, parse: fn(&str) -> Result<T, E>) -> Result<Option<T>, BadVariable> {
+    let value = raw(name).map(|value| parse(&value.to_string_lossy()));
+    value.transpose().map_err(|cause| BadVariable { name, cause: cause.to_string() })
+}
+
+/// The items of comma-separated lists.
+pub fn terms(lists: &[impl AsRef<str>]) -> Vec<String> {
+    let items = lists.iter().flat_map(|list| list.as_ref().split(',')).map(str::trim);
+    items.filter(|term| !term.is_empty()).map(Into::into).collect()
+}
+
+pub fn run_id(text: &str) -> Result<String, String> {
+    let plain = !text.contains('/') && !matches!(text, "" | "." | "..") && text.len() <= 200;
+    plain.then(|| text.to_owned()).ok_or_else(|| "a run id names one folder: no `/`, and at most 200 bytes".to_owned())
+}
+
+pub fn percent(text: &str) -> Result<f64, String> {
+    let value = text.trim().trim_end_matches('%').parse().ok().filter(|&value| value > 0.0 && value <= 100.0);
+    value.ok_or_else(|| "expected a percentage above 0 and up to 100".to_owned())
+}
+
+pub fn positive(text: &str) -> Result<u64, String> {
+    text.trim().parse().ok().filter(|&value| value > 0).ok_or_else(|| "expected a whole number from 1 up".to_owned())
+}
+
+/// A bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.trim().parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    (seconds.or_else(|| humantime::parse_duration(text).ok()))
+        .filter(|time| u64::try_from(time.as_nanos()).is_ok())
+        .ok_or_else(|| "expected a time such as 30, 500ms or 2m".to_owned())
+}
+
+pub fn size(text: &str) -> Result<u64, String> {
+    let bytes = text.trim().parse::<bytesize::ByteSize>().ok().map(|size| size.0);
+    bytes
+        .filter(|&bytes| bytes >= SMALLEST_MAX_SIZE)
+        .ok_or_else(|| "expected a size such as 200MB, of 64KiB or more".into())
+}
+
+fn switch(text: &str) -> Result<bool, String> {
+    match text.trim().to_lowercase().as_str() {
+        "1" | "true" | "yes" | "on" => Ok(true),
+        "0" | "false" | "no" | "off" => Ok(false),
+        _ => Err("expected 1 or 0".to_owned()),
+    }
+}

@@ -1,0 +1,52 @@
+//! From records to a report: an [`Aggregator`] takes them in, a [`Report`] gives rows, and
+//! [`output`] writes those.
+#![forbid(unsafe_code)]
+
+mod aggregate;
+mod launches;
+mod model;
+pub mod output;
+mod report;
+mod row;
+mod stratum;
+pub mod text;
+
+use std::time::Duration;
+
+pub use aggregate::{Aggregator, Stream};
+pub use report::{Group, Report};
+pub use row::{Row, Status};
+use sampler_capture::Filter;
+use sampler_metrics::Normalization;
+
+/// The set that is reported when nothing else is asked for.
+pub const OVERVIEW: &str = "overview";
+/// The term that chooses whatever counters and values the data hold.
+pub const RECORDED: &str = "recorded";
+
+/// What a report covers.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub metrics: Vec<String>,
+    pub filter: Filter,
+    /// Times since each process started.
+    pub since: Option<Duration>,
+    pub until: Option<Duration>,
+    pub by: By,
+    pub per_gpu: bool,
+    pub per_rank: bool,
+    pub normalization: Normalization,
+    /// The metric that ranks the groups, in place of total time.
+    pub sort: Option<String>,
+    pub top: Option<usize>,
+}
+
+/// What one row covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum By {
+    All,
+    #[default]
+    Kernel,
+    Shape,
+    Dispatch,
+}

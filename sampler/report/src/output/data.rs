@@ -1,0 +1,184 @@
+//! Reports for programs: CSV, JSON and one bare number.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use serde::{Serialize, Serializer};
+use serde_json::json;
+
+use crate::{Group, Report, Row, Status, row::PROVISIONAL, text};
+
+const HEADER: &str = "host,pid,rank,gpu,arch,simulated,kernel,code_id,dispatch,grid,workgroup,launches,metric,unit,\
+    status,samples,value,ci_low,ci_high,mean,stddev,min,q1,median,q3,max,peak,pct_of_peak,note\n";
+
+/// A row of CSV or JSON, in the order of [`HEADER`]. Fields may be added at the end, never changed.
+#[derive(Serialize)]
+struct Fields<'a> {
+    host: Option<Cow<'a, str>>,
+    pid: Option<u32>,
+    rank: Option<u32>,
+    gpu: Option<u32>,
+    arch: Cow<'a, str>,
+    simulated: bool,
+    kernel: Option<Cow<'a, str>>,
+    code_id: Option<String>,
+    dispatch: Option<u64>,
+    grid: Option<u64>,
+    workgroup: Option<u64>,
+    launches: u64,
+    metric: Cow<'a, str>,
+    unit: Cow<'a, str>,
+    status: Status,
+    samples: u64,
+    value: Option<f64>,
+    ci_low: Option<f64>,
+    ci_high: Option<f64>,
+    mean: Option<f64>,
+    stddev: Option<f64>,
+    min: Option<f64>,
+    q1: Option<f64>,
+    median: Option<f64>,
+    q3: Option<f64>,
+    max: Option<f64>,
+    peak: Option<f64>,
+    pct_of_peak: Option<f64>,
+    note: Option<String>,
+}
+
+type Escape = for<'t> fn(&'t str) -> Cow<'t, str>;
+
+fn fields<'a>(report: &'a Report, escape: Escape) -> impl Iterator<Item = Fields<'a>> {
+    report.shown().iter().flat_map(move |group| {
+        let kernel = group.kernel.as_deref().map(escape);
+        report.rows(group).map(move |row| Fields { kernel: kernel.clone(), ..of_row(report, group, &row, escape) })
+    })
+}
+
+fn of_row<'a>(report: &'a Report, group: &'a Group, row: &Row<'a>, escape: Escape) -> Fields<'a> {
+    let (device, spread) = (report.device(group), row.spread);
+    let provisional = row.is_provisional().then(|| format!("the interval is provisional under {PROVISIONAL} samples"));
+    let notes: Vec<_> = Some(row.note.clone()).filter(|note| !note.is_empty()).into_iter().chain(provisional).collect();
+    Fields {
+        host: group.host.as_deref().map(escape),
+        pid: group.pid,
+        rank: group.rank,
+        gpu: group.gpu,
+        arch: escape(&device.arch),
+        simulated: device.is_simulated(),
+        kernel: None,
+        // The prefix keeps a spreadsheet from reading it as a number.
+        code_id: group.code.map(|code| format!("{code:#018x}")),
+        dispatch: group.dispatch,
+        grid: group.size.map(|size| size.grid_total()),
+        workgroup: group.size.map(|size| size.workgroup_total()),
+        launches: group.launches,
+        metric: escape(&row.metric.request.label),
+        unit: escape(&row.metric.unit),
+        status: row.status,
+        samples: row.samples,
+        value: row.value,
+        ci_low: row.interval.map(|interval| interval.low),
+        ci_high: row.interval.map(|interval| interval.high),
+        mean: spread.map(|spread| spread.mean),
+        stddev: spread.and_then(|spread| spread.stddev),
+        min: spread.map(|spread| spread.min),
+        q1: spread.map(|spread| spread.quartiles[0]),
+        median: spread.map(|spread| spread.quartiles[1]),
+        q3: spread.map(|spread| spread.quartiles[2]),
+        max: spread.map(|spread| spread.max),
+        peak: row.metric.peak,
+        pct_of_peak: row.percent_of_peak(),
+        note: (!notes.is_empty()).then(|| escape(&notes.join("; ")).into_owned()),
+    }
+}
+
+/// Text that neither a terminal nor a spreadsheet acts on.
+fn cell(text: &str) -> Cow<'_, str> {
+    let text = text::plain(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
+}
+
+pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(HEADER.as_bytes())?;
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
+    for row in fields(report, cell) {
+        writer.serialize(row).map_err(|error| match error.into_kind() {
+            csv::ErrorKind::Io(error) => error,
+            other => io::Error::other(format!("{other:?}")),
+        })?;
+    }
+    writer.flush()
+}
+
+pub fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    struct Rows<'a>(&'a Report<'a>);
+    impl Serialize for Rows<'_> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.collect_seq(fields(self.0, |text| text.into()))
+        }
+    }
+    #[derive(Serialize)]
+    struct Document<'a> {
+        devices: Vec<serde_json::Value>,
+        processes: Vec<serde_json::Value>,
+        overhead: Option<serde_json::Value>,
+        warnings: &'a [String],
+        rows: Rows<'a>,
+    }
+    let devices = report.devices().into_iter().map(|device| {
+        json!({
+            "name": device.name,
+            "arch": device.arch,
+            "simulated": device.is_simulated(),
+            "figures": report.figures(device),
+        })
+    });
+    let processes = report.processes.iter().map(|process| {
+        json!({
+            "host": process.host,
+            "pid": process.pid,
+            "rank": process.rank,
+            "command": process.command,
+            "tool": process.tool,
+            "properties": process.properties,
+        })
+    });
+    let document = Document {
+        devices: devices.collect(),
+        processes: processes.collect(),
+        overhead: report
+            .overhead
+            .map(|cost| json!({"gpu_ns": cost.gpu, "host_ns": cost.host, "elapsed_ns": cost.elapsed})),
+        warnings: &report.warnings,
+        rows: Rows(report),
+    };
+    serde_json::to_writer_pretty(&mut *out, &document)?;
+    writeln!(out)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("--format value needs one row, and there are {0}; choose with -k or --top 1, or use --by all")]
+    Groups(usize),
+    #[error("--format value needs one metric, and there are {0}; choose with -m")]
+    Metrics(usize),
+    #[error("{0}")]
+    Missing(String),
+}
+
+/// The report's only row, which has a value.
+pub fn value<'a>(report: &'a Report) -> Result<(f64, Row<'a>), ValueError> {
+    let missing =
+        || ValueError::Missing(report.first_missing().unwrap_or_else(|| "this GPU has no such metric".to_owned()));
+    let mut rows: Vec<_> = match report.shown() {
+        [] => return Err(missing()),
+        [group] => report.rows(group).collect(),
+        groups => return Err(ValueError::Groups(groups.len())),
+    };
+    if rows.len() > 1 {
+        return Err(ValueError::Metrics(rows.len()));
+    }
+    rows.pop().and_then(|row| Some((row.value?, row))).ok_or_else(missing)
+}

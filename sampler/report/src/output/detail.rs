@@ -1,0 +1,105 @@
+//! A table of metrics for each kernel, and one of its per-instance metrics, such as L2 channels.
+
+use std::{collections::BTreeMap, slice};
+
+use indexmap::IndexMap;
+
+use super::table::{Key, TableStyle, time_share, title};
+use crate::{Group, Report, Row, text};
+
+pub(super) fn lines(report: &Report, groups: &[Group], style: TableStyle, key: &mut Key) -> Vec<String> {
+    let mut lines = Vec::new();
+    for (place, group) in groups.iter().enumerate() {
+        if place > 0 {
+            lines.push(String::new());
+        }
+        let number = format!("{} ", place + 1);
+        lines.push(format!("{number}{}", title(report, group, style.width - number.len())));
+        let share = time_share(report, slice::from_ref(group)).map(|share| format!(", {share} of the time"));
+        lines.push(format!("  {}{}", text::count(group.launches, "launch", "launches"), share.unwrap_or_default()));
+        let rows = report.rows(group).filter(Row::is_wanted);
+        let (instances, whole): (Vec<_>, Vec<_>) = rows.partition(|row| row.metric.request.instance.is_some());
+        let tables = [metrics(&whole, style, key), per_instance(&instances, style.width - 2, key)];
+        lines.extend(tables.into_iter().flatten().map(|line| format!("  {line}").trim_end().to_owned()));
+    }
+    lines
+}
+
+/// As many of the columns as fit, in the order of their use; or all of them.
+fn metrics(rows: &[Row], style: TableStyle, key: &mut Key) -> Vec<String> {
+    const HEADER: [&str; 14] =
+        ["", "value", "", "95%", "n", "of peak", "peak", "min", "max", "median", "mean", "stddev", "q1", "q3"];
+    const ALL_IN_ORDER: [usize; 14] = [0, 1, 2, 3, 4, 10, 11, 7, 12, 9, 13, 8, 6, 5];
+    if rows.is_empty() {
+        return Vec::new();
+    }
+    let mut cells = vec![HEADER.map(String::from)];
+    for row in rows {
+        let label = text::plain(&row.metric.request.label).into_owned();
+        let (divisor, unit) = text::scale(&row.metric.unit, row.value.unwrap_or(0.0));
+        let number = |value: Option<f64>| value.map(|value| text::number(value / divisor)).unwrap_or_default();
+        let spread = row.spread.filter(|spread| spread.count > 1 || style.statistics);
+        let peak = row.metric.peak.filter(|_| unit != "%" || style.statistics);
+        cells.push([
+            label.clone(),
+            key.value(row, &label, divisor),
+            text::plain(unit).into_owned(),
+            key.error(row),
+            row.samples.to_string(),
+            peak.and(row.percent_of_peak()).map(|percent| text::number(percent) + "%").unwrap_or_default(),
+            number(peak),
+            number(spread.map(|spread| spread.min)),
+            number(spread.map(|spread| spread.max)),
+            number(spread.map(|spread| spread.quartiles[1])),
+            number(spread.map(|spread| spread.mean)),
+            number(spread.and_then(|spread| spread.stddev)),
+            number(spread.map(|spread| spread.quartiles[0])),
+            number(spread.map(|spread| spread.quartiles[2])),
+        ]);
+    }
+    let width = |column: usize| 2 + cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let used = |column: usize| column < 3 || cells[1..].iter().any(|row| !row[column].is_empty());
+    let mut total = 0;
+    let fitting = (0..HEADER.len()).filter(|&column| used(column)).take_while(|&column| {
+        total += width(column);
+        style.statistics || column < 3 || (total <= style.width && column < 10)
+    });
+    let fitting: Vec<_> = fitting.collect();
+    let shown: Vec<_> = ALL_IN_ORDER.into_iter().filter(|column| fitting.contains(column)).collect();
+    let cells = cells.iter().map(|row| shown.iter().map(|&column| row[column].clone()).collect());
+    text::columns(cells, 2, |column| column != 0 && column != 2)
+}
+
+/// A line for each instance and a column for each metric, in as many tables as the width takes.
+fn per_instance(rows: &[Row], width: usize, key: &mut Key) -> Vec<String> {
+    let mut columns: IndexMap<(&str, &str), BTreeMap<Option<u32>, String>> = IndexMap::new();
+    for row in rows {
+        let (request, unit) = (&row.metric.request, &row.metric.unit);
+        columns.entry((&request.name, unit)).or_default().insert(request.instance, key.value(row, &request.name, 1.0));
+    }
+    let mut lines = Vec::new();
+    let mut columns = columns.iter().peekable();
+    while columns.peek().is_some() {
+        let mut room = width.saturating_sub(3);
+        let mut table = Vec::new();
+        while let Some(column) = columns.next_if(|((name, _), _)| table.is_empty() || name.len() + 2 <= room) {
+            room = room.saturating_sub(column.0.0.len() + 2);
+            table.push(column);
+        }
+        let mut instances: Vec<_> = table.iter().flat_map(|(_, values)| values.keys().flatten().copied()).collect();
+        instances.sort_unstable();
+        instances.dedup();
+        let line = |first: String, rest: Vec<String>| [vec![first], rest].concat();
+        let mut cells = vec![
+            line(String::new(), table.iter().map(|((name, _), _)| (*name).to_owned()).collect()),
+            line("#".to_owned(), table.iter().map(|((_, unit), _)| text::plain(unit).into_owned()).collect()),
+        ];
+        cells.extend(instances.into_iter().map(|instance| {
+            let values = table.iter().map(|(_, values)| values.get(&Some(instance)).cloned().unwrap_or_default());
+            line(instance.to_string(), values.collect())
+        }));
+        lines.push(String::new());
+        lines.extend(text::columns(cells, 2, |_| true));
+    }
+    lines
+}
