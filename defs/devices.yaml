@@ -42,9 +42,10 @@ figures:
     description: LDS banks in a compute unit. Each serves 4 bytes a cycle.
     variants: {gfx9: "32"}
   sqcs:
-    description: Pairs of instruction cache and scalar cache. Two compute units of a shader engine share one.
+    description: Pairs of instruction cache and scalar cache. Two compute units share one; on an MI100, up to three.
     variants:
       cdna: device.shader_engines * ceil(device.cus / device.shader_engines / 2)
+      gfx908: 6 * device.shader_engines
   vl1d_line_bytes:
     description: Bytes in a line of the vector L1 cache.
     variants: {gfx9: "64", cdna3 gfx950 rdna: "128"}
@@ -65,8 +66,8 @@ figures:
   memory_channels:
     description: HBM channels of 32 bytes a cycle, as rocprof-compute records them.
   memory_transfers_per_cycle:
-    description: Transfers on a memory pin in one cycle of the memory clock. Not known for an APU's system memory.
-    variants: {vega gfx908 gfx90a: "2", cdna3 gfx950: "4", gfx10 gfx11 gfx12: "16"}
+    description: Transfers on a memory pin in one cycle of the memory clock. Not known where the type of memory varies.
+    variants: {vega gfx908 gfx90a: "2", cdna3 gfx950: "4", gfx1151: "8", gfx10 gfx11 gfx12: "16"}
   memory_gb_per_s:
     description: Memory bandwidth of the whole board, in GB/s.
     formula: >-

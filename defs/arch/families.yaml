@@ -8,4 +8,5 @@ families:
   gfx11: [gfx1100, gfx1101, gfx1102]
   gfx115: [gfx1150, gfx1151, gfx1152, gfx1153]
   gfx12: [gfx1200, gfx1201]
-  rdna: [gfx1010, gfx1030, gfx1031, gfx1032, gfx1100, gfx1101, gfx1102, gfx1150, gfx1151, gfx1152, gfx1153, gfx1200, gfx1201]
+  rdna: [gfx1010, gfx1030, gfx1031, gfx1032, gfx1100, gfx1101, gfx1102, gfx1150, gfx1151, gfx1152, gfx1153,
+         gfx1200, gfx1201]

@@ -4,6 +4,8 @@ architectures:
     blocks: {CPC: 2, CPF: 2, GDS: 4, GRBM: 2, SPI: 6, SQ: 8, TA: 2, TCA: 4, TCC: 4, TCP: 4, TD: 2}
     companions: [cycles]
     witness: SPI_CSN_WAVE
+    dead:
+      TCC_BUBBLE: TCC_BUBBLE stays at zero on gfx950; TCC_EA0_RDREQ_128B counts the 128-byte reads
     counters:
       CPC:
         CPC_ALWAYS_COUNT: 0

@@ -1,4 +1,4 @@
-# The launch itself, and the figures that the summary shows.
+# The launch, the GPU that it ran on, and the sets that cut across hardware units.
 normalizations:
   per_wave: waves
   per_cycle: cycles
@@ -6,7 +6,7 @@ normalizations:
 
 sets:
   overview:
-    description: What does each kernel achieve, and on which part of the GPU does it lean?
+    description: What does each kernel achieve, and which part of the GPU does it lean on?
     metrics:
       - duration
       - cycles
@@ -18,142 +18,206 @@ sets:
       - fabric.bandwidth
       - l2.hit_rate
       - LDSBankConflict
+  speed_of_light:
+    description: How close does each unit come to the most that it can do?
+    metrics:
+      - valu.flop_rate
+      - valu.iop_rate
+      - "mfma.*.flop_rate"
+      - mfma.i8.iop_rate
+      - cu.utilization
+      - salu.utilization
+      - valu.utilization
+      - mfma.utilization
+      - vmem.utilization
+      - branch.utilization
+      - valu.active_lanes
+      - instructions.per_cycle
+      - wave.occupancy
+      - lds.bandwidth
+      - lds.conflicts_per_access
+      - l1i.hit_rate
+      - l1i.bandwidth
+      - l1i.fetch_latency
+      - sl1d.hit_rate
+      - sl1d.bandwidth
+      - vl1d.hit_rate
+      - vl1d.bandwidth
+      - l2.hit_rate
+      - l2.bandwidth
+      - fabric.read_bandwidth
+      - fabric.write_bandwidth
+      - fabric.read_latency
+      - fabric.write_latency
+  kernel:
+    description: How was the kernel launched, and what does it allocate?
+    metrics: [duration, cycles, clock, waves, "kernel.*"]
+  gpu:
+    description: What GPU is this, and how much of the time was it busy?
+    metrics: ["gpu.*"]
 
 metrics:
   duration:
     unit: ns
-    description: Time from the start of the kernel to its end, by the GPU's clock.
+    description: >-
+      Time from the start of the kernel to its end, by the GPU's clock. Below about 10 microseconds, much of it is the
+      fixed cost of a launch.
     label: time
     formula: dispatch.duration
+    rocprof_compute: {cdna: 7.2.0}
   cycles:
     unit: cycles
-    description: Shader-clock cycles for which the GPU was busy while the counters ran.
+    description: >-
+      Shader-clock cycles for which the GPU was busy while the counters ran. That window is some thousands of cycles
+      longer than the kernel, so for a short kernel this is high, and every utilization that divides by it is low.
     label: cycles
     formula: max(GRBM_GUI_ACTIVE) ?? GRBM_GUI_ACTIVE / device.xcds
+    rocprof_compute: {cdna: 7.2.1}
   clock:
     unit: GHz
-    description: The shader clock during the kernel.
+    description: >-
+      Busy cycles per nanosecond of the kernel: the shader clock, if the kernel runs for 100 microseconds or more. Well
+      below the peak means that a power or heat limit slowed the GPU. Above the peak means that the kernel was too
+      short to tell.
     label: clock
     formula: cycles / duration
     peak: device.max_clock_mhz / 1000
   waves:
     unit: waves
-    description: Waves that the kernel launches.
+    description: >-
+      Waves that the kernel launches, which is what `per_wave` divides by. With fewer than a few for each SIMD, the GPU
+      is not filled.
     formula: dispatch.waves ?? SQ_WAVES
-  cu.cycles:
-    unit: cycles
-    description: Cycles on offer over all CUs.
-    formula: cycles * device.cus
-  wave.cycles:
-    unit: cycles
-    description: The lifetimes of all waves, added up.
-    normalize: true
-    formula: 4 * SQ_WAVE_CYCLES
-    variants:
-      rdna gfx1250: {formula: SQ_WAVE_CYCLES}
-  wave.occupancy:
-    unit: waves/CU
-    description: Waves resident on a CU, on average.
-    label: occup
-    formula: wave.cycles / cu.cycles
-    peak: device.max_waves_per_cu
-  valu.flops:
-    unit: FLOP
-    description: Floating-point operations of the vector ALU.
-    normalize: true
-    formula: >-
-      64 * (SQ_INSTS_VALU_ADD_F16 + SQ_INSTS_VALU_MUL_F16 + SQ_INSTS_VALU_TRANS_F16 + 2 * SQ_INSTS_VALU_FMA_F16
-      + SQ_INSTS_VALU_ADD_F32 + SQ_INSTS_VALU_MUL_F32 + SQ_INSTS_VALU_TRANS_F32 + 2 * SQ_INSTS_VALU_FMA_F32
-      + SQ_INSTS_VALU_ADD_F64 + SQ_INSTS_VALU_MUL_F64 + SQ_INSTS_VALU_TRANS_F64 + 2 * SQ_INSTS_VALU_FMA_F64)
-  mfma.flops:
-    unit: FLOP
-    description: Floating-point operations of the matrix cores.
-    normalize: true
-    formula: >-
-      512 * (SQ_INSTS_VALU_MFMA_MOPS_F16 + SQ_INSTS_VALU_MFMA_MOPS_BF16 + SQ_INSTS_VALU_MFMA_MOPS_F32
-      + SQ_INSTS_VALU_MFMA_MOPS_F64)
-    variants:
-      cdna3:
-        formula: >-
-          512 * (SQ_INSTS_VALU_MFMA_MOPS_F8 + SQ_INSTS_VALU_MFMA_MOPS_F16 + SQ_INSTS_VALU_MFMA_MOPS_BF16
-          + SQ_INSTS_VALU_MFMA_MOPS_F32 + SQ_INSTS_VALU_MFMA_MOPS_F64)
-      gfx950:
-        formula: >-
-          512 * (SQ_INSTS_VALU_MFMA_MOPS_F6F4 + SQ_INSTS_VALU_MFMA_MOPS_F8 + SQ_INSTS_VALU_MFMA_MOPS_F16
-          + SQ_INSTS_VALU_MFMA_MOPS_BF16 + SQ_INSTS_VALU_MFMA_MOPS_F32 + SQ_INSTS_VALU_MFMA_MOPS_F64)
-  compute.flop_rate:
-    unit: GFLOP/s
-    description: Floating-point operations per second, vector and matrix together.
-    label: FLOP rate
-    formula: (valu.flops + mfma.flops) / duration
-  valu.utilization:
-    unit: "%"
-    description: Share of time for which the vector ALUs were busy.
-    label: VALU busy
-    formula: 100 * SQ_ACTIVE_INST_VALU / cu.cycles
-    peak: "100"
-  mfma.utilization:
-    unit: "%"
-    description: Share of time for which the matrix cores were busy.
-    label: MFMA busy
-    formula: 100 * SQ_VALU_MFMA_BUSY_CYCLES / (4 * cu.cycles)
-    peak: "100"
-  fabric.read_bytes:
+
+  # What the launch asks for. These need no counters.
+  kernel.grid:
+    unit: work-items
+    description: Work-items in the launch, over all dimensions. A small grid leaves compute units idle.
+    formula: dispatch.grid
+    rocprof_compute: {cdna: 7.1.0}
+  kernel.workgroup:
+    unit: work-items
+    description: >-
+      Work-items in a workgroup, over all dimensions. A size that is not a multiple of the wave size wastes lanes.
+    formula: dispatch.workgroup
+    rocprof_compute: {cdna: 7.1.1}
+  kernel.vgprs:
+    unit: registers
+    description: >-
+      Vector registers allocated to each work-item, rounded up as the hardware does. The more there are, the fewer
+      waves fit on a SIMD.
+    formula: dispatch.vgprs
+    rocprof_compute: {cdna: 3.1.12 7.1.5}
+  kernel.agprs:
+    unit: registers
+    description: >-
+      Accumulation registers allocated to each work-item, for matrix results or spills. Like vector registers, many of
+      them limit occupancy.
+    formula: dispatch.agprs
+    rocprof_compute: {cdna: 7.1.6}
+  kernel.sgprs:
+    unit: registers
+    description: >-
+      Scalar registers allocated to each wave, rounded up as the hardware does. Only the highest counts limit
+      occupancy.
+    formula: dispatch.sgprs
+    rocprof_compute: {cdna: 3.1.13 7.1.7}
+  kernel.lds:
     unit: bytes
-    description: Bytes that L2 read from the fabric.
-    normalize: true
-    formula: 32 * TCC_EA_RDREQ_32B + 64 * (TCC_EA_RDREQ - TCC_EA_RDREQ_32B)
-    variants:
-      gfx906: {formula: 64 * (TCC_EA_RDREQ + TCC_EA1_RDREQ) - 32 * (TCC_EA_RDREQ_32B + TCC_EA1_RDREQ_32B)}
-      cdna3:
-        formula: 32 * TCC_EA0_RDREQ_32B + 64 * (TCC_EA0_RDREQ - TCC_EA0_RDREQ_32B - TCC_BUBBLE) + 128 * TCC_BUBBLE
-      gfx950: {formula: 32 * TCC_EA0_RDREQ_32B + 64 * TCC_EA0_RDREQ_64B + 128 * TCC_EA0_RDREQ_128B}
-      rdna:
-        formula: 32 * GL2C_EA_RDREQ_32B + 64 * GL2C_EA_RDREQ_64B + 96 * GL2C_EA_RDREQ_96B + 128 * GL2C_EA_RDREQ_128B
-      gfx12: {formula: 256 * GL2C_EA_RDREQ}
-  fabric.write_bytes:
+    description: LDS allocated to each workgroup. The more there is, the fewer workgroups fit on a compute unit.
+    formula: dispatch.lds
+    rocprof_compute: {cdna: 3.1.14 7.1.8}
+  kernel.scratch:
     unit: bytes
-    description: Bytes that L2 wrote to the fabric.
-    normalize: true
-    formula: 32 * (TCC_EA_WRREQ + TCC_EA_WRREQ_64B)
-    variants:
-      gfx906: {formula: 32 * (TCC_EA_WRREQ + TCC_EA_WRREQ_64B + TCC_EA1_WRREQ + TCC_EA1_WRREQ_64B)}
-      cdna3 gfx950: {formula: 32 * (TCC_EA0_WRREQ + TCC_EA0_WRREQ_64B)}
-      rdna: {formula: 32 * (GL2C_MC_WRREQ + GL2C_EA_WRREQ_64B)}
-      gfx12: {formula: 256 * GL2C_EA_WRREQ}
-  fabric.bandwidth:
+    description: >-
+      Scratch memory allocated to each work-item. Anything above zero means a stack, indexed private arrays or spilled
+      registers, all of which go through memory.
+    formula: dispatch.scratch
+    rocprof_compute: {cdna: 3.1.15 7.1.9}
+
+  # The GPU, or the partition.
+  gpu.cus:
+    unit: CUs
+    description: Compute units of the device. A partition has fewer than its board.
+    formula: device.cus
+    aliases: [CU_NUM]
+    rocprof_compute: {cdna: 3.1.11}
+  gpu.simds:
+    unit: SIMDs
+    description: SIMDs of the device. A launch with fewer waves than this leaves some idle.
+    formula: device.cus * device.simds_per_cu
+    aliases: [SIMD_NUM]
+  gpu.shader_engines:
+    unit: engines
+    description: >-
+      Shader engines of the device, over all dies. Each has one workgroup manager, so more of them start waves faster.
+    formula: device.shader_engines
+    aliases: [SE_NUM]
+  gpu.wave_size:
+    unit: work-items
+    description: >-
+      Work-items in a wave, as the device reports it. On RDNA this is 32, although a kernel may be compiled for 64.
+    formula: device.wave_size
+    aliases: [MAX_WAVE_SIZE]
+  gpu.memory_bandwidth:
     unit: GB/s
-    description: Bytes per second between L2 and the fabric, both ways.
-    label: fabric
-    formula: (fabric.read_bytes + fabric.write_bytes) / duration
-    peak: device.peak_memory_gb_per_s
-  l2.hit_rate:
+    description: >-
+      The most that the device's memory can deliver, in theory. A partition is given its share of the board's.
+      Streaming kernels come close to it but never reach it.
+    formula: device.peak_memory_gb_per_s
+    rocprof_compute: {cdna: 17.1.5}
+  gpu.elapsed_cycles:
+    unit: cycles
+    description: >-
+      Shader-clock cycles for which the counters ran, busy or not. Well above `cycles` means that the GPU idled in that
+      window.
+    formula: max(GRBM_COUNT) ?? GRBM_COUNT / device.xcds
+  gpu.utilization:
     unit: "%"
-    description: Share of L2 look-ups that hit.
-    label: L2 hit
-    formula: 100 * TCC_HIT / (TCC_HIT + TCC_MISS)
+    description: >-
+      Share of the counting window in which any part of the GPU had work. It is near 100 for almost any kernel, and
+      says nothing of how full the GPU was.
+    formula: 100 * cycles / gpu.elapsed_cycles
     peak: "100"
-    variants:
-      rdna: {formula: 100 * GL2C_HIT / (GL2C_HIT + GL2C_MISS)}
-    aliases: [L2CacheHit]
-  lds.bank_conflict_cycles:
-    unit: cycles
-    description: Cycles that LDS spent on bank conflicts.
-    normalize: true
-    formula: SQ_LDS_BANK_CONFLICT
-    variants:
-      rdna: {formula: SQC_LDS_BANK_CONFLICT}
-  lds.busy_cycles:
-    unit: cycles
-    description: Cycles for which LDS was busy.
-    normalize: true
-    formula: SQ_LDS_IDX_ACTIVE
-    variants:
-      rdna: {formula: SQC_LDS_IDX_ACTIVE}
-  LDSBankConflict:
+    aliases: [GPUBusy, GPU_UTIL, GpuUtil, compute.gpu_utilization]
+    rocprof_compute: {gfx908 gfx90a cdna3: 6.1.0, gfx950: 6.1.1}
+  gpu.command_processor_busy:
     unit: "%"
-    description: Bank-conflict cycles as a share of all CU cycles, or on RDNA of the cycles for which LDS was busy.
-    label: LDS confl
-    formula: 100 * lds.bank_conflict_cycles / cu.cycles
-    variants:
-      rdna: {formula: 100 * lds.bank_conflict_cycles / lds.busy_cycles}
+    description: >-
+      Share of the GPU's busy cycles in which any part of the command processor had work. It stays high while a
+      dispatch is in flight, so only a low value is unusual.
+    formula: 100 * (max(GRBM_CP_BUSY) ?? GRBM_CP_BUSY / device.xcds) / cycles
+    peak: "100"
+    aliases: [CP_UTIL, CpUtil]
+  gpu.address_path_busy:
+    unit: "%"
+    description: >-
+      Share of the GPU's busy cycles in which at least one address unit had work. Low means that vector memory
+      instructions are rare or come in bursts.
+    formula: 100 * (max(GRBM_TA_BUSY) ?? GRBM_TA_BUSY / device.xcds) / cycles
+    peak: "100"
+    aliases: [TA_UTIL, TaUtil]
+  gpu.caches_busy:
+    unit: "%"
+    description: >-
+      Share of the GPU's busy cycles in which at least one vector L1 or L2 block had work. High means that memory
+      requests were in flight nearly throughout.
+    formula: 100 * (max(GRBM_TC_BUSY) ?? GRBM_TC_BUSY / device.xcds) / cycles
+    peak: "100"
+    aliases: [TcUtil]
+  gpu.fabric_busy:
+    unit: "%"
+    description: >-
+      Share of the GPU's busy cycles in which the interface between L2 and the fabric had work. High means constant
+      traffic, though not that the bandwidth is used up.
+    formula: 100 * (max(GRBM_EA_BUSY) ?? GRBM_EA_BUSY / device.xcds) / cycles
+    peak: "100"
+    aliases: [EA_UTIL, EaUtil]
+  gpu.gds_busy:
+    unit: "%"
+    description: >-
+      Share of the GPU's busy cycles in which the global data share had work. Compute kernels seldom use it, so expect
+      zero.
+    formula: 100 * (max(GRBM_GDS_BUSY) ?? GRBM_GDS_BUSY / device.xcds) / cycles
+    peak: "100"
+    aliases: [GDS_UTIL]

@@ -1,0 +1,30 @@
+# From RDNA 3 on, the driver gates the counters' clock unless the GPU is held at a stable power level. They then read
+# zero, with no error. Each condition below is a count that no kernel can leave at zero: it runs waves, and it reads
+# its arguments through L2 and the fabric.
+architectures:
+  gfx11 gfx115 gfx12:
+    companions: [fabric.reads]
+    faults:
+      - when: fabric.reads == 0
+        discard: &gated [GL2C_*, SQC_*, SQ_BUSY_*, SQ_INST*, SQ_WAIT_*, SQ_WAVE_*, SQ_WAVE??_*, TA_*, TCP_*, TD_*]
+        reason: &cause >-
+          the counters read zero because the GPU gates their clock; hold it at a stable power level with
+          `echo profile_standard | sudo tee /sys/class/drm/card*/device/power_dpm_force_performance_level`
+      - {when: l2.requests == 0, discard: *gated, reason: *cause}
+      - {when: wave.cycles == 0, discard: *gated, reason: *cause}
+  gfx11 gfx115:
+    faults:
+      - {when: fabric.read_bytes == 0, discard: *gated, reason: *cause}
+      - {when: FETCH_SIZE == 0, discard: [FETCH_SIZE, FetchSize], reason: *cause}
+  gfx12:
+    dead:
+      GL2C_EA_RDREQ_32B: &sizes this GPU's fabric requests are all of 256 bytes, so its counters by size stay at zero
+      GL2C_EA_RDREQ_64B: *sizes
+      GL2C_EA_RDREQ_128B: *sizes
+      GL2C_EA_WRREQ_64B: *sizes
+    faults:
+      - when: FETCH_SIZE == 0
+        discard: [FETCH_SIZE, FetchSize]
+        reason: >-
+          FETCH_SIZE was recorded as zero because the SDK leaves out this GPU's 256-byte requests; record
+          GL2C_EA_RDREQ_sum instead, at the `profile_standard` power level
