@@ -1,20 +1,22 @@
 //! KFD events, on which the runtime's threads sleep until the GPU raises an interrupt.
+//!
+//! This runs in the app's threads and so counts in benchmarks. The runtime waits on thousands of
+//! events at once under some tools, which must cost no more here than in the kernel.
 
 use crate::lock;
-use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-/// A signal event's id is also its slot in the event page.
-const SIGNAL_IDS: std::ops::Range<u32> = 1..4096;
-const OTHER_IDS: std::ops::Range<u32> = 0x4000_0000..0x8000_0000;
+/// A signal event's id is also its slot in the event page. Other kinds have the ids from here on.
+const SIGNAL_LIMIT: usize = 4096;
+const LIMIT: usize = SIGNAL_LIMIT + 256;
 
+#[derive(Clone, Copy)]
 struct Event {
     auto_reset: bool,
     signalled: bool,
     /// One more than the number of times it was raised.
     age: u64,
-    waiters: Vec<Arc<Condvar>>,
 }
 
 /// One of the events in a wait.
@@ -24,38 +26,87 @@ pub struct Awaited {
     pub age: u64,
 }
 
-#[derive(Default)]
-pub struct Events(Mutex<BTreeMap<u32, Event>>);
+struct Waiter {
+    /// A bit for each event that has yet to fire.
+    pending: [u64; LIMIT / 64],
+    all: bool,
+    outcome: Option<Result<(), i32>>,
+    wake: Arc<Condvar>,
+}
+
+impl Waiter {
+    /// Returns whether it was waiting for the event.
+    fn notify(&mut self, id: usize, outcome: Result<(), i32>) -> bool {
+        let (word, bit) = (&mut self.pending[id / 64], 1 << (id % 64));
+        if *word & bit == 0 || self.outcome.is_some() {
+            return false;
+        }
+        *word &= !bit;
+        if outcome.is_err() || !self.all || self.pending.iter().all(|&word| word == 0) {
+            self.outcome = Some(outcome);
+            self.wake.notify_one();
+        }
+        true
+    }
+}
+
+struct Table {
+    events: Vec<Option<Event>>,
+    /// Unused ids of signal events and of the others.
+    free: [Vec<u32>; 2],
+    waiters: Vec<Waiter>,
+}
+
+impl Table {
+    fn event(&mut self, id: u32) -> Result<&mut Event, i32> {
+        self.events.get_mut(id as usize).and_then(Option::as_mut).ok_or(libc::EINVAL)
+    }
+
+    fn free_ids(&mut self, signal: bool) -> &mut Vec<u32> {
+        &mut self.free[usize::from(!signal)]
+    }
+
+    /// Returns how many threads were waiting for the event.
+    fn notify(&mut self, id: u32, outcome: Result<(), i32>) -> usize {
+        self.waiters.iter_mut().map(|waiter| usize::from(waiter.notify(id as usize, outcome))).sum()
+    }
+}
+
+pub struct Events(Mutex<Table>);
+
+impl Default for Events {
+    fn default() -> Self {
+        let free = [1..SIGNAL_LIMIT, SIGNAL_LIMIT..LIMIT].map(|ids| ids.rev().map(|id| id as u32).collect());
+        Events(Mutex::new(Table { events: vec![None; LIMIT], free, waiters: Vec::new() }))
+    }
+}
 
 impl Events {
     pub fn is_signal(id: u32) -> bool {
-        SIGNAL_IDS.contains(&id)
+        (id as usize) < SIGNAL_LIMIT
     }
 
     pub fn create(&self, signal: bool, auto_reset: bool) -> Result<u32, i32> {
-        let mut events = lock(&self.0);
-        let ids = if signal { SIGNAL_IDS } else { OTHER_IDS };
-        let taken = events.range(ids.clone()).map(|(&id, _)| id);
-        let id = ids.start + taken.zip(ids.clone()).take_while(|(id, next)| id == next).count() as u32;
-        if id == ids.end {
-            return Err(libc::ENOSPC);
-        }
-        events.insert(id, Event { auto_reset, signalled: false, age: 1, waiters: Vec::new() });
+        let mut table = lock(&self.0);
+        let id = table.free_ids(signal).pop().ok_or(libc::ENOSPC)?;
+        table.events[id as usize] = Some(Event { auto_reset, signalled: false, age: 1 });
         Ok(id)
     }
 
     pub fn destroy(&self, id: u32) -> Result<(), i32> {
-        let event = lock(&self.0).remove(&id).ok_or(libc::EINVAL)?;
-        event.waiters.iter().for_each(|waiter| waiter.notify_one());
+        let mut table = lock(&self.0);
+        table.events.get_mut(id as usize).and_then(Option::take).ok_or(libc::EINVAL)?;
+        table.free_ids(Self::is_signal(id)).push(id);
+        table.notify(id, Err(libc::EIO));
         Ok(())
     }
 
     pub fn raise(&self, id: u32) -> Result<(), i32> {
-        let mut events = lock(&self.0);
-        let event = events.get_mut(&id).ok_or(libc::EINVAL)?;
-        event.signalled = !event.auto_reset || event.waiters.is_empty();
-        event.age += 1;
-        event.waiters.iter().for_each(|waiter| waiter.notify_one());
+        let mut table = lock(&self.0);
+        table.event(id)?.age += 1;
+        let heard = table.notify(id, Ok(())) > 0;
+        let event = table.event(id)?;
+        event.signalled = !(event.auto_reset && heard);
         Ok(())
     }
 
@@ -65,51 +116,38 @@ impl Events {
     }
 
     pub fn reset(&self, id: u32) -> Result<(), i32> {
-        lock(&self.0).get_mut(&id).ok_or(libc::EINVAL)?.signalled = false;
+        lock(&self.0).event(id)?.signalled = false;
         Ok(())
     }
 
     /// Returns false when the time ran out.
     pub fn wait(&self, awaited: &mut [Awaited], all: bool, limit: Duration) -> Result<bool, i32> {
-        let began = Instant::now();
-        let waiter = Arc::new(Condvar::new());
-        let mut events = lock(&self.0);
-        if !awaited.iter().all(|wanted| events.contains_key(&wanted.id)) {
-            return Err(libc::EINVAL);
-        }
-
-        // An event has fired once its age differs from the one noted here. No event has age 0.
-        let mut noted = Vec::with_capacity(awaited.len());
-        for wanted in awaited.iter() {
-            let event = events.get_mut(&wanted.id).ok_or(libc::EINVAL)?;
-            let fired = event.signalled || wanted.age != 0 && wanted.age != event.age;
-            noted.push(if fired { 0 } else { event.age });
+        let mut table = lock(&self.0);
+        let (mut pending, mut fired) = ([0; LIMIT / 64], 0);
+        for &Awaited { id, age } in awaited.iter() {
+            let event = table.event(id)?;
+            if event.signalled || age != 0 && age != event.age {
+                fired += 1;
+            } else {
+                pending[id as usize / 64] |= 1 << (id % 64);
+            }
             event.signalled &= !event.auto_reset;
-            event.waiters.push(waiter.clone());
         }
 
-        let outcome = loop {
-            let fired = awaited
-                .iter()
-                .zip(&noted)
-                .try_fold(0, |count, (wanted, &age)| Some(count + usize::from(events.get(&wanted.id)?.age != age)));
-            let left = limit.saturating_sub(began.elapsed());
-            match fired {
-                None => break Err(libc::EIO),
-                Some(count) if count == awaited.len() || count > 0 && !all => break Ok(true),
-                Some(_) if left.is_zero() => break Ok(false),
-                Some(_) => events = waiter.wait_timeout(events, left).unwrap_or_else(PoisonError::into_inner).0,
-            }
-        };
-
-        for wanted in awaited {
-            if let Some(event) = events.get_mut(&wanted.id) {
-                event.waiters.retain(|other| !Arc::ptr_eq(other, &waiter));
-                if wanted.age != 0 && outcome == Ok(true) {
-                    wanted.age = event.age;
-                }
-            }
+        if fired < awaited.len() && (all || fired == 0) {
+            let wake = Arc::new(Condvar::new());
+            table.waiters.push(Waiter { pending, all, outcome: None, wake: wake.clone() });
+            let is_mine = |waiter: &Waiter| Arc::ptr_eq(&waiter.wake, &wake);
+            let is_waiting = |table: &mut Table| table.waiters.iter().any(|one| is_mine(one) && one.outcome.is_none());
+            table = wake.wait_timeout_while(table, limit, is_waiting).unwrap_or_else(PoisonError::into_inner).0;
+            let mine = table.waiters.extract_if(.., |waiter| is_mine(waiter)).next();
+            let Some(outcome) = mine.and_then(|waiter| waiter.outcome) else { return Ok(false) };
+            outcome?;
         }
-        outcome
+
+        for wanted in awaited.iter_mut().filter(|wanted| wanted.age != 0) {
+            wanted.age = table.event(wanted.id).map_or(wanted.age, |event| event.age);
+        }
+        Ok(true)
     }
 }

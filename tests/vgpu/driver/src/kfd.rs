@@ -181,10 +181,10 @@ impl Driver {
 
     fn wait_events(&self, wait: &mut WaitEvents) -> Outcome {
         let entry = |index: usize| Ptr(wait.entries).at((index * size_of::<EventEntry>()) as u64);
+        let has_ages = MACHINE.kfd_minor >= 14;
         let read = |index| {
             let EventEntry { age, id, .. } = entry(index).read();
-            let has_age = MACHINE.kfd_minor >= 14 && Events::is_signal(id);
-            Awaited { id, age: if has_age { age } else { 0 } }
+            Awaited { id, age: if has_ages && Events::is_signal(id) { age } else { 0 } }
         };
         let mut awaited: Vec<_> = (0..wait.count as usize).map(read).collect();
         // The largest timeout means none, and 49 days are as good.
