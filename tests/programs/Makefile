@@ -6,10 +6,8 @@
 #   HIP_ARCHS  the architectures to build HIP programs for
 #   HIPCXX     the compiler for HIP, with the flags that it needs
 
-CXXFLAGS := -std=c++17 -O2 -Wall -Wextra -Wno-missing-field-initializers -pthread -idirafter $(HSA_INC)/hsa -isystem $(HSA_INC)
-ifeq ($(HSA_INC),/usr/include)
-CXXFLAGS := $(filter-out -isystem /usr/include,$(CXXFLAGS))
-endif
+CXXFLAGS := -std=c++17 -O2 -Wall -Wextra -Wno-missing-field-initializers -pthread
+CXXFLAGS += -idirafter $(HSA_INC)/hsa $(addprefix -isystem,$(filter-out /usr/include,$(HSA_INC)))
 
 # The programs name their runtime's folders, so that they need no environment. The old kind of
 # run path also serves the runtime's own dependencies.
@@ -42,7 +40,9 @@ $(OUT)/objects/first_isa.o: hip/first_isa.cpp $(COMMON)
 	$(CXX) $(CXXFLAGS) -c $< -o $@
 
 # Only a HIP that is borrowed from another release needs first_isa.o.
-$(OUT)/hip $(OUT)/transpose: $(OUT)/%: $(OUT)/objects/%.o $(if $(filter $(HSA_LIB),$(HIP_LIB)),,$(OUT)/objects/first_isa.o)
+FIRST_ISA := $(if $(filter $(HSA_LIB),$(HIP_LIB)),,$(OUT)/objects/first_isa.o)
+
+$(OUT)/hip $(OUT)/transpose: $(OUT)/%: $(OUT)/objects/%.o $(FIRST_ISA)
 	$(CXX) -pthread -rdynamic $^ $(HSA) $(HIP_LIB)/libamdhip64.so $(call folders,$(HSA_LIB) $(HIP_LIB)) -o $@
 
 .DELETE_ON_ERROR:

@@ -11,4 +11,6 @@ DEVICE_FUNCTION __ockl_get_local_size(unsigned axis) { return BY_AXIS(__builtin_
 
 // Older HIP headers build __syncthreads on this. The strongest fence serves for all of them.
 extern "C" __attribute__((device, weak)) void any_fence(unsigned, int, int) __asm__("__atomic_work_item_fence");
-extern "C" __attribute__((device, weak)) void any_fence(unsigned, int, int) { __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, ""); }
+extern "C" __attribute__((device, weak)) void any_fence(unsigned, int, int) {
+  __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, "");
+}

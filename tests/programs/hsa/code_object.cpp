@@ -20,7 +20,20 @@ struct KernelDescriptor {
 };
 static_assert(sizeof(KernelDescriptor) == 64);
 
-enum Section { kNone, kNote, kSymbols, kHash, kStrings, kReadOnly, kText, kDynamic, kAllSymbols, kAllStrings, kSectionNames, kSections };
+enum Section {
+  kNone,
+  kNote,
+  kSymbols,
+  kHash,
+  kStrings,
+  kReadOnly,
+  kText,
+  kDynamic,
+  kAllSymbols,
+  kAllStrings,
+  kSectionNames,
+  kSections
+};
 
 template <typename T>
 std::string bytes(const T& value) {
@@ -48,7 +61,8 @@ KernelDescriptor descriptor(const Code& code, const std::string& arch, uint32_t 
 
 // Both settings of XNACK and of SRAM ECC suit the code.
 uint32_t machine_flags(const std::string& arch) {
-  const std::map<std::string, uint32_t> machines = {{"gfx908", 0x30}, {"gfx90a", 0x3f}, {"gfx942", 0x4c}, {"gfx950", 0x4f}};
+  const std::map<std::string, uint32_t> machines = {
+      {"gfx908", 0x30}, {"gfx90a", 0x3f}, {"gfx942", 0x4c}, {"gfx950", 0x4f}};
   if (!machines.count(arch)) fail("no code can be written for " + arch);
   return machines.at(arch) | 0x500;
 }
@@ -70,7 +84,8 @@ std::string metadata(const Code& code, const std::string& arch, uint32_t argumen
       {".vgpr_count", arch == "gfx908" ? std::max(code.vgprs, code.agprs) : code.vgprs + code.agprs},
       {".wavefront_size", 64},
   };
-  std::string map = packed(kMap, 2) + packed("amdhsa.kernels") + packed(kArray, 1) + packed(kMap, std::size(numbers) + 2);
+  std::string map =
+      packed(kMap, 2) + packed("amdhsa.kernels") + packed(kArray, 1) + packed(kMap, std::size(numbers) + 2);
   for (auto [key, value] : numbers) map += packed(key) + packed(kNumber, value);
   map += packed(".name") + packed(code.name) + packed(".symbol") + packed(code.name + ".kd");
   map += packed("amdhsa.version") + packed(kArray, 2) + packed(kNumber, 1) + packed(kNumber, 1);
@@ -102,7 +117,14 @@ struct Image {
 
   Elf64_Phdr segment(uint32_t type, Section index) const {
     const Elf64_Shdr& section = sections[index];
-    return {type, PF_R, section.sh_offset, section.sh_addr, section.sh_addr, section.sh_size, section.sh_size, section.sh_addralign};
+    return {type,
+            PF_R,
+            section.sh_offset,
+            section.sh_addr,
+            section.sh_addr,
+            section.sh_size,
+            section.sh_size,
+            section.sh_addralign};
   }
 };
 
@@ -122,8 +144,9 @@ std::string code_object(const Code& code, const std::string& arch, uint32_t argu
   uint64_t names = image.add(kStrings, ".dynstr", SHT_STRTAB, 1, strings);
   uint64_t kernel = image.add(kReadOnly, ".rodata", SHT_PROGBITS, 64, bytes(KernelDescriptor{}));
   uint64_t entry = image.add(kText, ".text", SHT_PROGBITS, 256, bytes(instructions));
-  const Elf64_Dyn dynamic[] = {{DT_SYMTAB, {symbols}},       {DT_SYMENT, {sizeof(Elf64_Sym)}}, {DT_STRTAB, {names}},
-                               {DT_STRSZ, {strings.size()}}, {DT_HASH, {hash}},                {DT_NULL, {0}}};
+  const Elf64_Dyn dynamic[] = {{DT_SYMTAB, {symbols}}, {DT_SYMENT, {sizeof(Elf64_Sym)}},
+                               {DT_STRTAB, {names}},   {DT_STRSZ, {strings.size()}},
+                               {DT_HASH, {hash}},      {DT_NULL, {0}}};
   image.add(kDynamic, ".dynamic", SHT_DYNAMIC, 8, bytes(dynamic));
   const uint64_t loaded_bytes = image.data.size();
   uint64_t all_symbols = image.add(kAllSymbols, ".symtab", SHT_SYMTAB, 8, std::string(3 * sizeof(Elf64_Sym), 0));
@@ -132,7 +155,8 @@ std::string code_object(const Code& code, const std::string& arch, uint32_t argu
 
   Elf64_Shdr* sections = image.sections;
   sections[kText].sh_flags |= SHF_EXECINSTR;
-  for (Section unloaded : {kAllSymbols, kAllStrings, kSectionNames}) sections[unloaded].sh_flags = sections[unloaded].sh_addr = 0;
+  for (Section unloaded : {kAllSymbols, kAllStrings, kSectionNames})
+    sections[unloaded].sh_flags = sections[unloaded].sh_addr = 0;
   sections[kSymbols].sh_link = sections[kDynamic].sh_link = kStrings;
   sections[kAllSymbols].sh_link = kAllStrings;
   sections[kSymbols].sh_info = sections[kAllSymbols].sh_info = 1;
@@ -147,7 +171,8 @@ std::string code_object(const Code& code, const std::string& arch, uint32_t argu
   const Elf64_Sym table[] = {
       {},
       {1, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC), STV_PROTECTED, kText, entry, sizeof instructions},
-      {uint32_t(code.name.size() + 2), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), STV_PROTECTED, kReadOnly, kernel, sizeof described},
+      {uint32_t(code.name.size() + 2), ELF64_ST_INFO(STB_GLOBAL, STT_OBJECT), STV_PROTECTED, kReadOnly, kernel,
+       sizeof described},
   };
   image.overwrite(symbols, bytes(table));
   image.overwrite(all_symbols, bytes(table));
@@ -155,8 +180,19 @@ std::string code_object(const Code& code, const std::string& arch, uint32_t argu
   pad(image.data, 8);
   const unsigned char kHsaAbi = 64, kVersion4 = 2;
   Elf64_Ehdr header = {{0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT, kHsaAbi, kVersion4},
-                       ET_DYN, EM_AMDGPU, EV_CURRENT, 0, sizeof header, image.data.size(), machine_flags(arch),
-                       sizeof header, sizeof(Elf64_Phdr), Image::kSegments, sizeof(Elf64_Shdr), kSections, kSectionNames};
+                       ET_DYN,
+                       EM_AMDGPU,
+                       EV_CURRENT,
+                       0,
+                       sizeof header,
+                       image.data.size(),
+                       machine_flags(arch),
+                       sizeof header,
+                       sizeof(Elf64_Phdr),
+                       Image::kSegments,
+                       sizeof(Elf64_Shdr),
+                       kSections,
+                       kSectionNames};
   const Elf64_Phdr segments[Image::kSegments] = {
       {PT_LOAD, PF_R | PF_X, 0, 0, 0, loaded_bytes, loaded_bytes, 4096},
       image.segment(PT_DYNAMIC, kDynamic),

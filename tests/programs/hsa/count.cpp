@@ -126,15 +126,17 @@ struct Group {
   void collect() {
     totals.assign(counters.size(), 0);
     auto on_value = +[](Event event, uint64_t id, uint64_t value, Group* group) {
-      auto on_coordinate = +[](int position, int dimension, int extent, int coordinate, const char* name, Group* group) {
-        group->note({uint64_t(position), uint64_t(dimension), uint64_t(extent), uint64_t(coordinate)});
-        group->transcript += name;
-        return HSA_STATUS_SUCCESS;
-      };
+      auto on_coordinate =
+          +[](int position, int dimension, int extent, int coordinate, const char* name, Group* group) {
+            group->note({uint64_t(position), uint64_t(dimension), uint64_t(extent), uint64_t(coordinate)});
+            group->transcript += name;
+            return HSA_STATUS_SUCCESS;
+          };
       group->note({event.block, event.instance, event.id, event.flags, id, value});
       for (size_t i = 0; i < group->counters.size(); i++) {
         const Event& counter = group->counters[i];
-        if (counter.block == event.block && counter.id == event.id && counter.flags == event.flags) group->totals[i] += value;
+        if (counter.block == event.block && counter.id == event.id && counter.flags == event.flags)
+          group->totals[i] += value;
       }
       return aqlprofile("iterate_event_coord", group->agent, event, id, on_coordinate, group);
     };

@@ -54,7 +54,9 @@ void many_gpus(const Options& options) {
       Queue queue(gpu);
       for (size_t round = 0; round < rounds; round++) {
         const Size grid = {64 * uint32_t(round + 1), 1, 1};
-        auto load = [&](std::string name) -> Kernel& { return kernels.emplace_back(gpu, Code{name + std::to_string(round)}, grid); };
+        auto load = [&](std::string name) -> Kernel& {
+          return kernels.emplace_back(gpu, Code{name + std::to_string(round)}, grid);
+        };
         queue.submit(dispatch(load("send_"), sent[round * count + gpu.index].handle));
         queue.submit(barrier(sent[round * count + (gpu.index + 1) % count].handle));
         queue.submit(dispatch(load("receive_")));
@@ -67,7 +69,8 @@ void many_gpus(const Options& options) {
 void overlap(const Options&) {
   const Gpu& gpu = gpus()[0];
   const uint64_t kDuration = 20'000'000;
-  Kernel left(gpu, {"left"}, {4096, 1, 1}, {64, 1, 1}, kDuration), right(gpu, {"right"}, {8192, 1, 1}, {64, 1, 1}, kDuration);
+  Kernel left(gpu, {"left"}, {4096, 1, 1}, {64, 1, 1}, kDuration),
+      right(gpu, {"right"}, {8192, 1, 1}, {64, 1, 1}, kDuration);
   Signal gate, arrived(2);
   Queue first(gpu), second(gpu);
   for (auto [queue, kernel] : {std::pair(&first, &left), std::pair(&second, &right)}) {
@@ -78,7 +81,8 @@ void overlap(const Options&) {
   gate.set(0);
   first.drain();
   second.drain();
-  const uint64_t start = std::max(left.report->start, right.report->start), end = std::min(left.report->end, right.report->end);
+  const uint64_t start = std::max(left.report->start, right.report->start),
+                 end = std::min(left.report->end, right.report->end);
   printed.number("overlap_ns", end > start ? end - start : 0);
 }
 

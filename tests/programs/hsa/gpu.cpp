@@ -90,7 +90,8 @@ void Signal::wait_for_zero() const {
   require(value == 0, "a signal was dropped too often");
 }
 
-Module::Module(const Gpu& gpu, const Code& code) : gpu(gpu), code(code), image_(code_object(code, gpu.arch, sizeof(Orders))) {
+Module::Module(const Gpu& gpu, const Code& code)
+    : gpu(gpu), code(code), image_(code_object(code, gpu.arch, sizeof(Orders))) {
   CHECK(hsa_code_object_reader_create_from_memory(image_.data(), image_.size(), &reader_));
   CHECK(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &executable_));
   CHECK(hsa_executable_load_agent_code_object(executable_, gpu.agent, reader_, nullptr, nullptr));
@@ -106,7 +107,7 @@ Module::~Module() {
 }
 
 Arguments::Arguments(uint64_t nanoseconds)
-    : orders(static_cast<Orders*>(allocate_shared(sizeof(Orders) + sizeof(Report)))), report(new (orders + 1) Report{}) {
+    : orders(static_cast<Orders*>(allocate_shared(sizeof(Orders) + sizeof(Report)))), report(new(orders + 1) Report{}) {
   *orders = {{'v', 'g', 'p', 'u', '-', 'r', 'u', 'n'}, nanoseconds, report, nullptr};
 }
 
@@ -183,5 +184,6 @@ void Queue::submit(const Packet* packets, size_t count) {
 void Queue::drain() {
   Signal done;
   submit(barrier({}, done.handle));
-  for (unsigned pause = 20; hsa_signal_load_scacquire(done.handle) != 0; pause = std::min(2 * pause, 1000u)) usleep(pause);
+  for (unsigned pause = 20; hsa_signal_load_scacquire(done.handle) != 0; pause = std::min(2 * pause, 1000u))
+    usleep(pause);
 }

@@ -14,7 +14,8 @@ struct Entry {
 
 const Entry kScenarios[] = {
     {"launch", launch,
-     "--kernel NAME:GRID:WORKGROUP[:NS]... --count N --gpus N --queues N --threads N --ring SLOTS --signals --wait --no-barrier",
+     "--kernel NAME:GRID:WORKGROUP[:NS]... --count N --gpus N --queues N --threads N --ring SLOTS --signals --wait "
+     "--no-barrier",
      "On each GPU, each thread launches each kernel N times, taking the GPU's queues in turn"},
     {"bench", bench, "--count N --warm-up N --ring SLOTS --intercept", "Measures N launches of an empty kernel"},
     {"replay", replay, "--workload DIR --loops N", "Launches the dispatches of a rocprof-compute workload"},
@@ -23,10 +24,12 @@ const Entry kScenarios[] = {
     {"waits-on-later", waits_on_later, "", "A kernel waits for one that is submitted later to another queue"},
     {"held-back", held_back, "--count N", "N kernels queue up behind a signal that the host drops afterwards"},
     {"need-each-other", need_each_other, "", "Two kernels on two queues each need the other running"},
-    {"many-gpus", many_gpus, "--count N", "A thread for each GPU loads code and launches kernels that wait across GPUs"},
+    {"many-gpus", many_gpus, "--count N",
+     "A thread for each GPU loads code and launches kernels that wait across GPUs"},
     {"churn", churn, "--count N", "Queues and code come and go while another thread launches"},
     {"queue-settings", queue_settings, "", "Queues keep their priority and compute unit mask"},
-    {"wrapping-batch", wrapping_batch, "--count N --batch N --ring SLOTS", "N batches, one doorbell each, wrap a small ring"},
+    {"wrapping-batch", wrapping_batch, "--count N --batch N --ring SLOTS",
+     "N batches, one doorbell each, wrap a small ring"},
     {"own-signal", own_signal, "--nanoseconds N", "Reads a kernel's time from its completion signal"},
     {"overlap", overlap, "", "Releases kernels on two queues at one moment, and prints how long they overlapped"},
     {"cooperative", cooperative, "--count N", "Creates, uses and destroys a cooperative queue N times"},
@@ -55,6 +58,7 @@ int main(int argc, char** argv) {
     return 0;
   }
   std::fprintf(stderr, "usage: hsa SCENARIO [OPTIONS] [%s]\n\n", kCommon);
-  for (const Entry& entry : kScenarios) std::fprintf(stderr, "%s %s\n    %s\n", entry.name, entry.options, entry.summary);
+  for (const Entry& entry : kScenarios)
+    std::fprintf(stderr, "%s %s\n    %s\n", entry.name, entry.options, entry.summary);
   return 2;
 }

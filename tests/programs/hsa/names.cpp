@@ -31,7 +31,8 @@ void churn(const Options& options) {
 
 void same_name(const Options& options) {
   const Gpu& gpu = gpus()[0];
-  Kernel fast(gpu, {"tuned", 1}, {4096, 1, 1}, {64, 1, 1}, 10'000), slow(gpu, {"tuned", 2}, {4096, 1, 1}, {64, 1, 1}, 30'000);
+  Kernel fast(gpu, {"tuned", 1}, {4096, 1, 1}, {64, 1, 1}, 10'000),
+      slow(gpu, {"tuned", 2}, {4096, 1, 1}, {64, 1, 1}, 30'000);
   Queue queue(gpu);
   for (uint64_t round = options.number("--count", 10); round > 0; round--) {
     queue.submit(dispatch(fast));

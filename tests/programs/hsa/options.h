@@ -36,9 +36,13 @@ class Options {
   }
 
   bool has(const std::string& name) const { return given_.count(name); }
-  std::vector<std::string> all(const std::string& name) const { return has(name) ? given_.at(name) : std::vector<std::string>{}; }
+  std::vector<std::string> all(const std::string& name) const {
+    return has(name) ? given_.at(name) : std::vector<std::string>{};
+  }
   std::string text(const std::string& name) const { return has(name) ? given_.at(name).back() : ""; }
-  uint64_t number(const std::string& name, uint64_t otherwise) const { return has(name) ? parse_number(text(name)) : otherwise; }
+  uint64_t number(const std::string& name, uint64_t otherwise) const {
+    return has(name) ? parse_number(text(name)) : otherwise;
+  }
 
  private:
   std::map<std::string, std::vector<std::string>> given_;

@@ -48,8 +48,9 @@ void own_signal(const Options& options) {
   CHECK(hsa_amd_profiling_get_dispatch_time(gpu.agent, done.handle, &time));
   printed.number("kernel_ns", time.end - time.start);
   if (time.start != kernel.report->start || time.end != kernel.report->end) {
-    fail("the signal gives " + std::to_string(time.end - time.start) + " ns from " + std::to_string(time.start) + " for a kernel of " +
-         std::to_string(kernel.report->end - kernel.report->start) + " ns from " + std::to_string(kernel.report->start));
+    fail("the signal gives " + std::to_string(time.end - time.start) + " ns from " + std::to_string(time.start) +
+         " for a kernel of " + std::to_string(kernel.report->end - kernel.report->start) + " ns from " +
+         std::to_string(kernel.report->start));
   }
 }
 
