@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// How deep an expression may be, counting those of the metrics that it names.
-const MAX_DEPTH: usize = 200;
+pub(crate) const MAX_DEPTH: usize = 200;
 
 /// Compiled code for one value, with device figures folded in.
 #[derive(Clone, Debug)]

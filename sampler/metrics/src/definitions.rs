@@ -8,6 +8,7 @@ use crate::{
     diagnostic::Problem,
     expr::{MAX_NESTING, too_deep},
     schema::{Architecture, File},
+    sdk,
     validate::validate,
 };
 
@@ -27,7 +28,7 @@ impl Definitions {
     pub fn parse(files: &[(&str, &str)]) -> Result<Self, Diagnostic> {
         let mut definitions = Self::default();
         for &(name, text) in files {
-            let file = parse_file(name, text)?;
+            let file = parse_file(name, text, &definitions)?;
             let known = &definitions.merged;
             let twice = (file.metrics.keys().find(|key| known.metrics.contains_key(*key)))
                 .or(file.sets.keys().find(|key| known.sets.contains_key(*key)))
@@ -42,13 +43,14 @@ impl Definitions {
     }
 
     /// Lays `files` (name, text) over these definitions. An entry replaces the one of its name.
+    /// A file may also be in the schema of rocprofiler-SDK's `counter_defs.yaml`.
     pub fn extend(mut self, files: &[(&str, &str)]) -> Result<Self, Diagnostic> {
         if files.is_empty() {
             return Ok(self);
         }
         let mut added = IndexSet::new();
         for &(name, text) in files {
-            let file = parse_file(name, text)?;
+            let file = parse_file(name, text, &self)?;
             added.extend(file.metrics.keys().cloned());
             self.merge(file);
         }
@@ -103,7 +105,7 @@ pub(crate) fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split([' ', ',']).filter(|word| !word.is_empty())
 }
 
-fn parse_file(name: &str, text: &str) -> Result<File, Diagnostic> {
+fn parse_file(name: &str, text: &str, base: &Definitions) -> Result<File, Diagnostic> {
     let text = text.trim_start_matches('\u{feff}');
     if text.len() > MAX_FILE_BYTES {
         let message = format!("a definitions file may be at most {} MiB", MAX_FILE_BYTES >> 20);
@@ -114,11 +116,14 @@ fn parse_file(name: &str, text: &str) -> Result<File, Diagnostic> {
         return Err(Diagnostic::new(format!("brackets may nest at most {MAX_NESTING} deep"), name, text, at));
     }
     // Only a `Value` notices a key that is given twice.
-    let _: serde_yaml::Value = from_yaml(name, text)?;
-    from_yaml(name, text)
+    let document: serde_yaml::Value = from_yaml(name, text)?;
+    match from_yaml(name, text) {
+        Err(_) if sdk::recognizes(&document) => sdk::translate(name, text, &document, base),
+        ours => ours,
+    }
 }
 
-fn from_yaml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Diagnostic> {
+pub(crate) fn from_yaml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Diagnostic> {
     serde_yaml::from_str(text).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or(&message);

@@ -17,6 +17,7 @@ mod input;
 mod plan;
 mod program;
 pub mod schema;
+mod sdk;
 mod select;
 pub mod stats;
 mod validate;

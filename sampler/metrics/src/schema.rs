@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 /// One definitions file. Every section is optional.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct File {
     /// Names for lists of architectures, to use in selectors.
@@ -28,6 +29,7 @@ pub struct File {
 
 /// The counter hardware of an architecture.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Architecture {
     /// How many events each block counts at once.
@@ -46,6 +48,7 @@ pub struct Architecture {
 
 /// A condition under which some counters of a sample are discarded.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Fault {
     /// A condition on one sample. It is not tested on samples that lack its counters.
@@ -58,6 +61,7 @@ pub struct Fault {
 
 /// A property of a device.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Figure {
     /// What it is, with its unit.
@@ -72,6 +76,7 @@ pub struct Figure {
 
 /// A GPU model, unpartitioned, as software sees it.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Board {
     /// Its architecture, such as `gfx942`.
@@ -85,6 +90,7 @@ pub struct Board {
 
 /// One quantity, as an expression over a single dispatch.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Metric {
     /// The unit, the same on every architecture.
@@ -119,6 +125,7 @@ pub struct Metric {
 
 /// What a metric does differently on some architectures.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Variant {
     /// The expression there.
@@ -133,10 +140,29 @@ pub struct Variant {
 
 /// A named list of metrics.
 #[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct Set {
     /// The question that it answers.
     pub description: String,
     /// Metric names, aliases, globs and counters.
     pub metrics: Vec<String>,
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{env, fs};
+
+    #[test]
+    fn the_json_schema_is_generated_from_these_types() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../defs/schema.json");
+        let mut schema =
+            schemars::generate::SchemaSettings::draft07().into_generator().root_schema_for::<super::File>();
+        schema.insert("title".into(), "sampler definitions".into());
+        let text = serde_json::to_string_pretty(&schema).unwrap() + "\n";
+        if env::var_os("UPDATE_SCHEMA").is_some() {
+            fs::write(path, &text).unwrap();
+        }
+        assert!(fs::read_to_string(path).unwrap() == text, "defs/schema.json is stale; rerun with UPDATE_SCHEMA=1");
+    }
 }

@@ -1,0 +1,187 @@
+//! The schema of rocprofiler-SDK's `counter_defs.yaml`, translated into ours.
+
+mod expression;
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_yaml::Value;
+
+use self::expression::Scope;
+use crate::{
+    Catalog, Definitions, Diagnostic, Reading,
+    definitions::from_yaml,
+    diagnostic::Problem,
+    schema::{File, Metric, Variant},
+};
+
+const ROOT: &str = "rocprofiler-sdk";
+const SCHEMA_VERSION: u32 = 1;
+
+#[derive(Deserialize)]
+struct Document {
+    #[serde(rename = "rocprofiler-sdk")]
+    sdk: Counters,
+}
+
+#[derive(Deserialize)]
+struct Counters {
+    #[serde(rename = "counters-schema-version")]
+    version: Option<u32>,
+    counters: Vec<Counter>,
+}
+
+#[derive(Deserialize)]
+struct Counter {
+    name: String,
+    #[serde(default)]
+    description: String,
+    definitions: Vec<Definition>,
+}
+
+#[derive(Deserialize)]
+struct Definition {
+    #[serde(default)]
+    architectures: Vec<String>,
+    block: Option<String>,
+    event: Option<u32>,
+    expression: Option<String>,
+}
+
+/// ROCm 6 keyed the file by counter, and each counter's definitions by `gfx90a/gfx942`.
+#[derive(Deserialize)]
+struct OldCounter {
+    #[serde(default)]
+    description: String,
+    architectures: IndexMap<String, Definition>,
+}
+
+/// Whether a document that isn't in our schema is in one of the SDK's.
+pub(crate) fn recognizes(document: &Value) -> bool {
+    let is_old_counter = |(name, entry): (&Value, &Value)| {
+        name.as_str().is_some_and(|name| name.contains(|c: char| c.is_ascii_uppercase()))
+            && entry.get("architectures").is_some()
+    };
+    document.get(ROOT).is_some() || document.as_mapping().is_some_and(|entries| entries.iter().any(is_old_counter))
+}
+
+/// Translates the file `name`, whose expressions may use what `base` defines.
+pub(crate) fn translate(name: &str, text: &str, document: &Value, base: &Definitions) -> Result<File, Diagnostic> {
+    let counters = if document.get(ROOT).is_some() {
+        let Counters { version, counters } = from_yaml::<Document>(name, text)?.sdk;
+        if let Some(version) = version.filter(|&version| version != SCHEMA_VERSION) {
+            let message = format!("this is version {version} of the SDK's schema, and sampler reads {SCHEMA_VERSION}");
+            return Err(Diagnostic::new(message, name, text, text.find("counters-schema-version").unwrap_or(0)));
+        }
+        counters
+    } else {
+        from_yaml::<IndexMap<String, OldCounter>>(name, text)?.into_iter().map(modernize).collect()
+    };
+    Translator::new(name, &counters, base).file(&counters).map_err(|problem| problem.locate(&[(name, text)]))
+}
+
+fn modernize((name, old): (String, OldCounter)) -> Counter {
+    let definitions = old.architectures.into_iter().map(|(architectures, definition)| Definition {
+        architectures: architectures.split('/').map(Into::into).collect(),
+        ..definition
+    });
+    Counter { name, description: old.description, definitions: definitions.collect() }
+}
+
+struct Translator<'a> {
+    file_name: &'a str,
+    base: &'a Definitions,
+    catalogs: IndexMap<&'a str, Catalog<'a>>,
+    scope: Scope<'a>,
+}
+
+impl<'a> Translator<'a> {
+    fn new(file_name: &'a str, counters: &'a [Counter], base: &'a Definitions) -> Self {
+        let catalogs: IndexMap<_, _> =
+            base.architectures().into_iter().map(|arch| (arch, base.catalog(arch))).collect();
+        let is_raw = |counter: &&Counter| counter.definitions.iter().any(|definition| definition.block.is_some());
+        let known = catalogs.values().flat_map(|catalog| catalog.counters.keys().copied());
+        let raw: HashSet<&str> = counters.iter().filter(is_raw).map(|it| it.name.as_str()).chain(known).collect();
+        let names = base.names().chain(counters.iter().map(|counter| counter.name.as_str())).collect();
+        Self { file_name, base, catalogs, scope: Scope { raw, names } }
+    }
+
+    fn file(&self, counters: &[Counter]) -> Result<File, Problem> {
+        let mut file = File::default();
+        for counter in counters {
+            let name = &counter.name;
+            let mut formulas = IndexMap::new();
+            for definition in &counter.definitions {
+                if definition.architectures.is_empty() {
+                    return Err(Problem::new(name, "definitions", "a definition names no `architectures`"));
+                }
+                let architectures = self.architectures(counter, definition);
+                match definition {
+                    Definition { block: Some(block), event: Some(event), expression: None, .. } => {
+                        for arch in architectures {
+                            if !definition.architectures.iter().any(|named| named == arch) {
+                                let message = "event numbers differ within a family; name each architecture";
+                                return Err(Problem::new(name, "architectures", message));
+                            }
+                            let blocks = &mut file.architectures.entry(arch.to_owned()).or_default().counters;
+                            blocks.entry(block.clone()).or_default().insert(name.clone(), *event);
+                        }
+                    }
+                    Definition { block: None, event: None, expression: Some(text), .. } => {
+                        let formula = (self.scope.translate(text)).map_err(|mistake| Problem {
+                            at: mistake.at,
+                            ..Problem::new(name, text, mistake.message)
+                        })?;
+                        formulas.extend(architectures.into_iter().map(|arch| (arch, formula.clone())));
+                    }
+                    _ => {
+                        let message = "a definition has either an `expression`, or a `block` and an `event`";
+                        return Err(Problem::new(name, "definitions", message));
+                    }
+                }
+            }
+            let is_derived = counter.definitions.iter().any(|definition| definition.expression.is_some());
+            // `TCC_HIT_sum` needs no definition here, and shouldn't join the set of all metrics.
+            let is_spelled = |formula: &String| Some(formula) == expression::spelled(&Reading::parse(name)).as_ref();
+            if is_derived && (formulas.is_empty() || !formulas.values().all(is_spelled)) {
+                let earlier = file.metrics.swap_remove(name);
+                file.metrics.insert(name.clone(), self.metric(counter, formulas, earlier));
+            }
+        }
+        Ok(file)
+    }
+
+    /// The known architectures that a definition is for.
+    ///
+    /// The SDK's own file lists `gfx9` beside the very members that a definition suits, so a family's
+    /// name stands for the family only where the counter names none of its members.
+    fn architectures(&self, counter: &Counter, definition: &Definition) -> Vec<&'a str> {
+        let named = |arch: &String| counter.definitions.iter().any(|other| other.architectures.contains(arch));
+        let members = definition.architectures.iter().flat_map(|name| match self.base.merged().families.get(name) {
+            Some(family) if family.iter().any(named) => &[],
+            Some(family) => family.as_slice(),
+            None => std::slice::from_ref(name),
+        });
+        members.filter_map(|arch| Some(*self.catalogs.get_key_value(arch.as_str())?.0)).collect()
+    }
+
+    /// `earlier` is what an entry of the same name gave, as files may have one for each architecture.
+    fn metric(&self, counter: &Counter, formulas: IndexMap<&str, String>, earlier: Option<Metric>) -> Metric {
+        let variant = |formula: &str| Variant { formula: Some(formula.to_owned()), ..Variant::default() };
+        // A name that was an alias keeps its meaning on the architectures that the file leaves out.
+        let kept = self.catalogs.iter().filter_map(|(&arch, catalog)| {
+            let main = catalog.metric(&counter.name)?.name;
+            (main != counter.name).then(|| (arch.to_owned(), variant(main)))
+        });
+        let mut variants = earlier.map_or_else(|| kept.collect(), |metric| metric.variants);
+        variants.extend(formulas.iter().map(|(&arch, formula)| (arch.to_owned(), variant(formula))));
+        let description = counter.description.trim();
+        Metric {
+            unit: "unspecified".into(),
+            description: if description.is_empty() { format!("From {}.", self.file_name) } else { description.into() },
+            unsupported_reason: Some(format!("{} doesn't define it for this architecture", self.file_name)),
+            variants,
+            ..Metric::default()
+        }
+    }
+}

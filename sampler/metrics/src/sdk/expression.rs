@@ -1,0 +1,197 @@
+//! The SDK's expressions, rewritten as our formulas.
+//!
+//! There a counter is a vector with an element for each instance; here it is their sum. The two agree
+//! on a reduction of one counter and on the sum of a linear combination, and nothing else is accepted
+//! inside `reduce`.
+
+use foldhash::HashSet;
+
+use crate::{
+    Reading, Reduction,
+    diagnostic::{nearest, suggestion},
+    expr::{self, Expr, Mistake, Name, Operator},
+};
+
+/// The properties of an agent that the SDK's expressions may use, and its own names for some.
+const CONSTANTS: [(&str, &str); 12] = [
+    ("CU_NUM", "device.cus"),
+    ("SE_NUM", "device.shader_engines"),
+    ("SIMD_NUM", "(device.cus * device.simds_per_cu)"),
+    ("MAX_WAVE_SIZE", "device.wave_size"),
+    ("cu_count", "device.cus"),
+    ("simd_count", "(device.cus * device.simds_per_cu)"),
+    ("simd_per_cu", "device.simds_per_cu"),
+    ("wave_front_size", "device.wave_size"),
+    ("max_waves_per_simd", "(device.max_waves_per_cu / device.simds_per_cu)"),
+    ("lds_size_in_kb", "device.lds_kib"),
+    ("num_xcc", "device.xcds"),
+    ("max_engine_clk_fcompute", "device.max_clock_mhz"),
+];
+
+/// Clocks that run alike on every XCD. Other tools record only their sums.
+const CLOCKS: [&str; 2] = ["GRBM_GUI_ACTIVE", "GRBM_COUNT"];
+
+/// What an expression may name.
+pub(super) struct Scope<'a> {
+    pub raw: HashSet<&'a str>,
+    pub names: HashSet<&'a str>,
+}
+
+type Translated = Result<String, Mistake>;
+
+fn refuse<T>(message: impl Into<String>, at: usize) -> Result<T, Mistake> {
+    Err(Mistake { message: message.into(), at })
+}
+
+fn constant(name: &str) -> Option<&'static str> {
+    CONSTANTS.iter().find(|(theirs, _)| *theirs == name).map(|(_, ours)| *ours)
+}
+
+fn word(expr: &Expr) -> Option<&str> {
+    if let Expr::Name(name, None) = expr { Some(&name.text) } else { None }
+}
+
+fn precedence(expr: &Expr) -> u8 {
+    match expr {
+        Expr::Binary(Operator::Add | Operator::Subtract, _) => 0,
+        Expr::Binary(..) => 1,
+        _ => 2,
+    }
+}
+
+/// The translation of the `reduce` that a name such as `TCC_HIT_sum` spells.
+pub(super) fn spelled(reading: &Reading) -> Option<String> {
+    let counter = &reading.counter;
+    match reading.reduction {
+        _ if reading.accumulated => None,
+        Reduction::Sum => Some(counter.clone()),
+        Reduction::Max => Some(format!("max({counter})")),
+        Reduction::Min => Some(format!("min({counter})")),
+        Reduction::Mean => Some(format!("mean({counter})")),
+        Reduction::Instance(_) => None,
+    }
+}
+
+impl Scope<'_> {
+    pub fn translate(&self, text: &str) -> Translated {
+        if let Some(at) = text.find('[') {
+            return refuse("dimensions are not supported; in sampler's own schema, `COUNTER[3]` is one instance", at);
+        }
+        self.expr(&expr::parse(text)?, 0)
+    }
+
+    fn expr(&self, expr: &Expr, depth: usize) -> Translated {
+        if depth > crate::compile::MAX_DEPTH {
+            return refuse(format!("this is over {} operations deep", crate::compile::MAX_DEPTH), 0);
+        }
+        match expr {
+            Expr::Number(value) => Ok(value.to_string()),
+            Expr::Name(name, _) => self.name(name),
+            Expr::Call(function, arguments) => self.call(function, arguments, depth),
+            Expr::Binary(Operator::Divide, parts)
+                if parts.each_ref().map(word) == [Some("array_count"), Some("simd_arrays_per_engine")] =>
+            {
+                Ok("device.shader_engines".into())
+            }
+            Expr::Binary(operator, parts) => {
+                let symbol = match operator {
+                    Operator::Add => '+',
+                    Operator::Subtract => '-',
+                    Operator::Multiply => '*',
+                    Operator::Divide => '/',
+                    _ => return refuse("the SDK's operators are + - * /", 0),
+                };
+                let left = self.operand(&parts[0], precedence(expr), depth)?;
+                Ok(format!("{left} {symbol} {}", self.operand(&parts[1], precedence(expr) + 1, depth)?))
+            }
+            Expr::Either(_) => refuse("the SDK's operators are + - * /", 0),
+        }
+    }
+
+    /// In brackets if it binds less tightly than `least`.
+    fn operand(&self, expr: &Expr, least: u8, depth: usize) -> Translated {
+        let text = self.expr(expr, depth + 1)?;
+        Ok(if precedence(expr) < least { format!("({text})") } else { text })
+    }
+
+    fn name(&self, Name { text, at }: &Name) -> Translated {
+        if let Some(ours) = constant(text) {
+            return Ok(ours.to_owned());
+        }
+        if self.names.contains(text.as_str()) || self.raw.contains(Reading::parse(text).counter.as_str()) {
+            return Ok(text.clone());
+        }
+        let hint = suggestion(nearest(text, self.names.iter().copied().chain(CONSTANTS.map(|(name, _)| name))));
+        refuse(format!("there is no counter or supported agent property `{text}`{hint}"), *at)
+    }
+
+    fn call(&self, function: &Name, arguments: &[Expr], depth: usize) -> Translated {
+        let at = function.at;
+        match (function.text.as_str(), arguments) {
+            ("accumulate", [_, _]) => self.instances(&Expr::Call(function.clone(), arguments.to_vec()), "", at),
+            ("reduce", [operand, how]) => match word(how) {
+                Some("sum") if word(operand).is_some() || self.is_linear(operand) => self.operand(operand, 2, depth),
+                Some("sum") => refuse("only counters, added up or scaled, can be summed over instances", at),
+                Some("max") if word(operand).is_some_and(|name| CLOCKS.contains(&name)) => {
+                    self.expr(operand, depth + 1).map(|clock| format!("(max({clock}) ?? {clock} / device.xcds)"))
+                }
+                Some(how @ ("max" | "min")) => self.instances(operand, how, at),
+                Some("avr") => self.instances(operand, "mean", at),
+                _ => refuse("`reduce` takes sum, max, min or avr", at),
+            },
+            (name, _) => {
+                refuse(format!("`{name}` is not supported; use reduce(X, HOW) or accumulate(X, RESOLUTION)"), at)
+            }
+        }
+    }
+
+    /// A counter or its accumulation, reduced by our function `how`, or summed if that is empty.
+    fn instances(&self, operand: &Expr, how: &str, at: usize) -> Translated {
+        let reduced = |inner: String| if how.is_empty() { inner } else { format!("{how}({inner})") };
+        let counter = |expr: &Expr| match expr {
+            Expr::Name(name, _) if self.raw.contains(name.text.as_str()) => Ok(name.text.clone()),
+            Expr::Name(name, _) => self.name(name).and(refuse("only a hardware counter has instances", name.at)),
+            _ => refuse("max, min, avr and accumulate take one hardware counter", at),
+        };
+        match operand {
+            Expr::Call(function, arguments) if function.text == "accumulate" && arguments.len() == 2 => {
+                let every_cycle = reduced(format!("accumulate({})", counter(&arguments[0])?));
+                match word(&arguments[1]) {
+                    Some("HIGH_RES") => Ok(every_cycle),
+                    // This adds up the level on every fourth cycle.
+                    Some("LOW_RES") => Ok(format!("({every_cycle} / 4)")),
+                    Some("NONE") => counter(&arguments[0]).map(reduced),
+                    _ => refuse("`accumulate` takes HIGH_RES, LOW_RES or NONE", function.at),
+                }
+            }
+            other => counter(other).map(reduced),
+        }
+    }
+
+    /// Whether its sum over instances is its value for the counters' sums.
+    fn is_linear(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Name(name, _) => self.raw.contains(name.text.as_str()),
+            Expr::Call(function, _) => function.text == "accumulate",
+            Expr::Binary(operator, parts) => {
+                let [a, b] = &**parts;
+                match operator {
+                    Operator::Add | Operator::Subtract => self.is_linear(b) && self.is_linear(a),
+                    Operator::Multiply | Operator::Divide if is_scalar(b) => self.is_linear(a),
+                    Operator::Multiply => is_scalar(a) && self.is_linear(b),
+                    _ => false,
+                }
+            }
+            _ => false,
+        }
+    }
+}
+
+fn is_scalar(expr: &Expr) -> bool {
+    match expr {
+        Expr::Number(_) => true,
+        Expr::Name(name, _) => constant(&name.text).is_some(),
+        Expr::Call(function, _) => function.text == "reduce",
+        Expr::Binary(_, parts) | Expr::Either(parts) => parts.iter().rev().all(is_scalar),
+    }
+}
