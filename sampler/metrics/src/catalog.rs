@@ -127,12 +127,12 @@ impl<'d> Catalog<'d> {
             dead.extend(hardware.dead.iter().map(|(name, reason)| (name.as_str(), reason.as_str())));
             for (block, events) in &hardware.counters {
                 for (spelling, &event) in events {
-                    let name = *spellings.entry((block, event)).or_insert(spelling.as_str());
-                    self.counters.insert(spelling, Counter { name, block, event, dead: None });
+                    self.counters.insert(spelling, Counter { name: spelling, block, event, dead: None });
                 }
             }
         }
         for counter in self.counters.values_mut() {
+            counter.name = *spellings.entry((counter.block, counter.event)).or_insert(counter.name);
             counter.dead = dead.get(counter.name).copied();
         }
     }
