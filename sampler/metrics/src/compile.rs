@@ -130,6 +130,13 @@ impl Catalog<'_> {
         Ok(compiler.finish(result))
     }
 
+    /// Compiles for any device, and also looks for mistakes in the alternatives that aren't taken.
+    pub(crate) fn check_text(&self, text: &str) -> Result<Formula, Missing> {
+        let mut compiler = Compiler { checking: true, ..Compiler::new(self, Target::default(), 0) };
+        let result = compiler.text(text)?;
+        Ok(compiler.finish(result))
+    }
+
     pub(crate) fn is_count(&self, request: &Request) -> bool {
         self.metric(&request.name).map_or_else(|| self.reading(&request.name).is_some(), |m| m.definition.normalize)
     }
@@ -145,6 +152,7 @@ struct Compiler<'a> {
     /// Metrics and figures already compiled, so that naming one often costs no more than once.
     done: HashMap<String, Lowered>,
     depth: usize,
+    checking: bool,
 }
 
 type Lowered = Result<Register, Missing>;
@@ -156,7 +164,7 @@ fn invalid(message: impl Into<String>, at: usize) -> Missing {
 impl<'a> Compiler<'a> {
     fn new(catalog: &'a Catalog<'a>, target: Target<'a>, instance: u32) -> Self {
         let (code, inputs, done) = Default::default();
-        Self { catalog, target, instance, per_instance: false, code, inputs, done, depth: 0 }
+        Self { catalog, target, instance, per_instance: false, code, inputs, done, depth: 0, checking: false }
     }
 
     /// Drops what the alternatives that were not taken left behind.
@@ -196,6 +204,10 @@ impl<'a> Compiler<'a> {
                     second => second,
                 }),
                 Err(first) => self.expr(&choices[1]).or(Err(first)),
+                found if self.checking => match self.expr(&choices[1]) {
+                    Err(second @ Missing::Invalid { .. }) => Err(second),
+                    _ => found,
+                },
                 found => found,
             },
         };

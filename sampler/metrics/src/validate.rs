@@ -5,7 +5,6 @@ use indexmap::IndexSet;
 
 use crate::{
     Catalog, Definitions, DispatchField, Missing, Normalization, Reading,
-    compile::Target,
     diagnostic::{Problem, nearest, suggestion},
     expr::{self, Name},
     schema,
@@ -158,7 +157,7 @@ impl Checker<'_> {
             for (text, is_peak) in
                 metric.formula.iter().map(|text| (text, false)).chain(metric.peak.iter().map(|text| (text, true)))
             {
-                match catalog.compile_text(text, Target::default()) {
+                match catalog.check_text(text) {
                     Err(Missing::Invalid { message, at }) => {
                         return Err(Problem { at, ..Problem::new(name, text, message) });
                     }
