@@ -1,11 +1,17 @@
 //! Reading definitions files and laying them over one another.
 
+use std::{cell::Cell, marker::PhantomData};
+
 use indexmap::{IndexMap, IndexSet};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, DeserializeSeed},
+};
 
 use crate::{
     Diagnostic,
     diagnostic::Problem,
+    expansion::Budget,
     expr::{MAX_NESTING, too_deep},
     schema::{Architecture, File},
     sdk,
@@ -115,6 +121,9 @@ fn parse_file(name: &str, text: &str, base: &Definitions) -> Result<File, Diagno
     if let Some(at) = too_deep(text, b"[{", b"]}") {
         return Err(Diagnostic::new(format!("brackets may nest at most {MAX_NESTING} deep"), name, text, at));
     }
+    if text.contains('&') {
+        with_seed(name, text, Budget(&Cell::new(MAX_FILE_BYTES)))?;
+    }
     // Only a `Value` notices a key that is given twice.
     let document: serde_yaml::Value = from_yaml(name, text)?;
     match from_yaml(name, text) {
@@ -124,7 +133,11 @@ fn parse_file(name: &str, text: &str, base: &Definitions) -> Result<File, Diagno
 }
 
 pub(crate) fn from_yaml<T: DeserializeOwned>(name: &str, text: &str) -> Result<T, Diagnostic> {
-    serde_yaml::from_str(text).map_err(|error| {
+    with_seed(name, text, PhantomData)
+}
+
+fn with_seed<'a, S: DeserializeSeed<'a>>(name: &str, text: &'a str, seed: S) -> Result<S::Value, Diagnostic> {
+    seed.deserialize(serde_yaml::Deserializer::from_str(text)).map_err(|error| {
         let message = error.to_string();
         let cause = message.split(" at line ").next().unwrap_or(&message);
         Diagnostic::new(cause, name, text, error.location().map_or(0, |place| place.index()))

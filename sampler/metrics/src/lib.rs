@@ -12,6 +12,7 @@ mod definitions;
 mod device;
 mod diagnostic;
 mod evaluator;
+mod expansion;
 mod expr;
 mod input;
 mod plan;
