@@ -4,6 +4,7 @@
 //! latest histograms, notices and launch counts of an interval are kept.
 
 use std::{
+    cmp,
     collections::{BTreeMap, HashSet},
     io::{self, Write},
 };
@@ -58,7 +59,9 @@ pub fn compact<W: Write>(
         match sums.get_mut(&key) {
             Some(open) if same_interval(open.first.time, totals.first.time) => {
                 open.count += totals.count;
-                open.sums.position = totals.sums.position;
+                // Sums from an earlier compaction come after samples that are later than theirs.
+                open.first = cmp::min_by_key(open.first, totals.first, |position| position.dispatch);
+                open.sums.position = cmp::max_by_key(open.sums.position, totals.sums.position, |last| last.dispatch);
                 open.sums.values.iter_mut().zip(&totals.sums.values).for_each(|(sum, value)| *sum += value);
             }
             _ => sums.insert(key, totals).map_or(Ok(()), |closed| out.push(&Record::Totals(closed)))?,
