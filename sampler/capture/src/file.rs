@@ -23,6 +23,8 @@ const MARKER: &[u8; 4] = b"\xf5BLK";
 const BLOCK_HEADER: u64 = 12;
 /// A block is ended once its payload is this long.
 const BLOCK_BYTES: usize = 64 << 10;
+/// How many times over a damaged file is read before the search for good blocks is given up.
+const RETRIES: u64 = 16;
 
 /// Buffers records and appends them as blocks.
 pub struct Writer<W> {
@@ -88,6 +90,8 @@ pub struct Reader<R> {
     decoded: usize,
     /// The checksum of the last block, if it held declarations.
     declared: Option<u32>,
+    /// The bytes of bad blocks so far. False headers may each claim the rest of the file.
+    wasted: u64,
 }
 
 impl<R: Read + Seek> Reader<R> {
@@ -104,7 +108,7 @@ impl<R: Read + Seek> Reader<R> {
         }
         match version.try_into().map(u32::from_le_bytes) {
             Ok(version) if version != VERSION => Err(ReadError::Version(version)),
-            _ => Ok(Self { input, offset, length, payload: Vec::new(), decoded: 0, declared: None }),
+            _ => Ok(Self { input, offset, length, payload: Vec::new(), decoded: 0, declared: None, wasted: 0 }),
         }
     }
 
@@ -126,7 +130,7 @@ impl<R: Read + Seek> Reader<R> {
             let marked = header[0] == *MARKER;
             let whole = self.offset + BLOCK_HEADER + length <= self.length;
             let mut read = BLOCK_HEADER;
-            if marked && whole {
+            if marked && whole && self.wasted / RETRIES < self.length {
                 read += self.input.by_ref().take(length).read_to_end(&mut self.payload)? as u64;
                 if length > 0 && crc32fast::hash(&self.payload) == checksum {
                     let skipped = self.offset - start;
@@ -139,6 +143,7 @@ impl<R: Read + Seek> Reader<R> {
                     return Ok(skipped);
                 }
                 self.payload.clear();
+                self.wasted += length;
             }
             // A last block that is merely unfinished is how a killed or running process leaves it.
             damaged |= self.offset == start && (whole || !marked);
