@@ -1,0 +1,147 @@
+//! Totals and their intervals, against calculations by hand.
+
+use fastrand::Rng;
+use sampler_metrics::{
+    Column, Evaluator, LayoutProgram,
+    stats::{Estimate, Stratum, Tally, estimate},
+};
+
+use crate::{assert_close, evaluator, extended, file_with};
+
+/// One metric over the counters `A` and `B`.
+struct Metric(Evaluator);
+
+/// Samples of one layout.
+type Group = (LayoutProgram, Tally);
+
+impl Metric {
+    fn new(formula: &str) -> Self {
+        Self(evaluator(&extended(&file_with(formula)).unwrap(), "gfx90a", "m", &["A", "B"]))
+    }
+
+    fn group<const N: usize>(&self, columns: [&str; N], samples: &[[f64; N]]) -> Group {
+        let (layout, mut tally) = (self.0.layout(&columns.map(Column::new), None), Tally::default());
+        let (mut used, mut registers) = (Vec::new(), Vec::new());
+        for sample in samples {
+            layout.gather(sample, &mut used);
+            tally.add(&layout, &mut used, &mut registers);
+        }
+        (layout, tally)
+    }
+
+    /// Over shapes, each with its launches.
+    fn over(&self, shapes: &[(f64, &[Group])]) -> Estimate {
+        let strata = shapes.iter().map(|&(launches, groups)| Stratum {
+            launches,
+            tallies: groups.iter().map(|(layout, tally)| (layout.bindings[0].as_ref().unwrap(), tally)).collect(),
+        });
+        estimate(self.0.metrics[0].formula.as_ref().unwrap(), &strata.collect::<Vec<_>>())
+    }
+
+    fn of(&self, samples: &[[f64; 2]]) -> Estimate {
+        self.over(&[(samples.len() as f64, &[self.group(["A", "B"], samples)])])
+    }
+}
+
+/// Intervals are symmetric in the logarithm of the value.
+#[track_caller]
+fn assert_interval(estimate: &Estimate, value: f64, half: f64) {
+    let interval = estimate.interval.unwrap();
+    assert_close(estimate.value.unwrap(), value, 1e-12);
+    assert_close(value * (interval.high / value).ln(), half, 1e-3);
+    assert_close(value * (value / interval.low).ln(), half, 1e-3);
+}
+
+#[test]
+fn a_rate_is_a_ratio_of_sums_beside_the_mean_of_ratios() {
+    let estimate = Metric::new("A / B").of(&[[1.0, 1.0], [900.0, 100.0]]);
+    assert_close(estimate.value.unwrap(), 901.0 / 101.0, 1e-12);
+    assert_eq!((estimate.samples, estimate.per_dispatch.spread().unwrap().mean), (2, 5.0));
+}
+
+#[test]
+fn a_dispatch_with_a_zero_divisor_adds_to_the_total_but_has_no_value_of_its_own() {
+    let metric = Metric::new("A / B");
+    let estimate = metric.of(&[[2.0, 0.0], [6.0, 2.0]]);
+    assert_eq!((estimate.value, estimate.per_dispatch.count()), (Some(4.0), 1));
+    let none = metric.of(&[[2.0, 0.0], [6.0, 0.0]]);
+    assert_eq!((none.value, none.interval, none.per_dispatch.count()), (None, None, 0));
+}
+
+#[test]
+fn shapes_weigh_by_their_launches_and_not_their_samples() {
+    let metric = Metric::new("A");
+    let (often, seldom) = (metric.group(["A"], &[[10.0]]), metric.group(["A"], &[[100.0]; 5]));
+    assert_close(metric.over(&[(90.0, &[often]), (10.0, &[seldom])]).value.unwrap(), 19.0, 1e-12);
+}
+
+#[test]
+fn one_sample_has_no_interval() {
+    assert_eq!(Metric::new("A / B").of(&[[6.0, 2.0]]).interval, None);
+}
+
+#[test]
+fn the_interval_of_a_mean_is_students() {
+    // s = √10, and t is 2.776 for 4 degrees of freedom.
+    let samples = [96.0, 98.0, 100.0, 102.0, 104.0].map(|a| [a, 1.0]);
+    assert_interval(&Metric::new("A").of(&samples), 100.0, 2.776 * (10.0f64 / 5.0).sqrt());
+}
+
+#[test]
+fn the_interval_of_a_ratio_comes_from_its_residuals() {
+    // A - 2B is 1, -1, 2, -2, so s² = 10/3. The mean of B is 25, and t is 3.182.
+    let samples = [[21.0, 10.0], [39.0, 20.0], [62.0, 30.0], [78.0, 40.0]];
+    assert_interval(&Metric::new("A / B").of(&samples), 2.0, 3.182 * (10.0f64 / 3.0 / 4.0).sqrt() / 25.0);
+}
+
+#[test]
+fn counters_from_different_groups_add_their_variances() {
+    // Each mean has a relative variance of 2/100², and together they have 8 degrees of freedom.
+    let (metric, values) = (Metric::new("A / B"), [96.0, 98.0, 100.0, 102.0, 104.0]);
+    let groups = [metric.group(["A"], &values.map(|a| [3.0 * a])), metric.group(["B"], &values.map(|b| [b]))];
+    let estimate = metric.over(&[(10.0, &groups)]);
+    assert_interval(&estimate, 3.0, 2.306 * 3.0 * 4f64.sqrt() / 100.0);
+    assert_eq!((estimate.samples, estimate.per_dispatch.count()), (5, 0));
+}
+
+#[test]
+fn groups_that_each_have_every_input_are_pooled() {
+    let metric = Metric::new("A");
+    let groups =
+        [metric.group(["A"], &[[96.0], [98.0]]), metric.group(["B", "A"], &[100.0, 102.0, 104.0].map(|a| [0.0, a]))];
+    assert_interval(&metric.over(&[(5.0, &groups)]), 100.0, 2.776 * 2f64.sqrt());
+}
+
+#[test]
+fn a_small_spread_survives_a_large_mean() {
+    let estimate = Metric::new("A").of(&[-4.0, -2.0, 0.0, 2.0, 4.0].map(|offset| [1e12 + offset, 1.0]));
+    let interval = estimate.interval.unwrap();
+    assert_close(interval.high - interval.low, 2.0 * 2.776 * 2f64.sqrt(), 1e-3);
+}
+
+#[test]
+fn samples_known_only_by_their_sums_count_in_the_value() {
+    let metric = Metric::new("A");
+    let mut group = metric.group(["A"], &[[10.0], [20.0]]);
+    group.1.add_summed(8, &[400.0]);
+    let estimate = metric.over(&[(10.0, &[group])]);
+    assert_eq!((estimate.value, estimate.samples, estimate.per_dispatch.count()), (Some(43.0), 10, 2));
+}
+
+#[test]
+fn about_95_intervals_in_100_hold_the_true_value() {
+    let (metric, mut random) = (Metric::new("A / B"), Rng::with_seed(7));
+    let mut shape = |scale: f64, ratio: f64| {
+        let mut draw = |_| {
+            let b = scale * (0.5 + random.f64());
+            [b * ratio * (0.7 + 0.6 * random.f64()), b]
+        };
+        [metric.group(["A", "B"], &[(); 8].map(&mut draw))]
+    };
+    let truth = (90.0 * 10.0 * 2.0 + 10.0 * 200.0 * 5.0) / (90.0 * 10.0 + 10.0 * 200.0);
+    let held = (0..2000)
+        .map(|_| metric.over(&[(90.0, &shape(10.0, 2.0)), (10.0, &shape(200.0, 5.0))]).interval.unwrap())
+        .filter(|interval| (interval.low..interval.high).contains(&truth));
+    let held = held.count();
+    assert!((1860..1940).contains(&held), "{held} of 2000");
+}
