@@ -15,8 +15,11 @@ fn compacted(records: &[Record], level: u32) -> Vec<Record> {
     read(&bytes)
 }
 
-/// The count and the sums, by shape, layout, quality and interval. The values add up exactly in any order.
-fn totals(records: &[Record]) -> BTreeMap<(ShapeId, LayoutId, Quality, u64), (u64, [f64; 2])> {
+/// The last is the number of the interval.
+type Key = (ShapeId, LayoutId, Quality, u64);
+
+/// The count and the sums. The values add up exactly in any order.
+fn totals(records: &[Record]) -> BTreeMap<Key, (u64, [f64; 2])> {
     let mut totals = BTreeMap::<_, (u64, [f64; 2])>::new();
     for record in records {
         let (sample, count) = match record {
