@@ -222,3 +222,8 @@ devices:
       max_clock_mhz: 2400
       memory_bus_bits: 8192
       memory_gb_per_s: 8000
+  # For `--device`, on gfx1151 recordings that have no agent file. A running GPU reports its own figures.
+  8060S:
+    arch: gfx1151
+    figures:
+      cus: 40

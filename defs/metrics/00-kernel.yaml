@@ -68,15 +68,15 @@ metrics:
   cycles:
     unit: cycles
     description: >-
-      Shader-clock cycles for which the GPU was busy while the counters ran. That window is some thousands of cycles
-      longer than the kernel, so for a short kernel this is high, and every utilization that divides by it is low.
+      Shader-clock cycles for which the GPU was busy while the counters ran. That window is microseconds longer than
+      the kernel, so for a short kernel this is high, and every utilization that divides by it is low.
     label: cycles
     formula: max(GRBM_GUI_ACTIVE) ?? GRBM_GUI_ACTIVE / device.xcds
     rocprof_compute: {cdna: 7.2.1}
   clock:
     unit: GHz
     description: >-
-      Busy cycles per nanosecond of the kernel: the shader clock, if the kernel runs for 100 microseconds or more. Well
+      Busy cycles per nanosecond of the kernel: the shader clock, if the kernel runs for a millisecond or more. Well
       below the peak means that a power or heat limit slowed the GPU. Above the peak means that the kernel was too
       short to tell.
     label: clock

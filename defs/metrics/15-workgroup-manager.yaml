@@ -127,7 +127,7 @@ metrics:
     unit: "%"
     description: >-
       Share of the managers' cycles in which a compute workgroup asked for a place and got none. High means that
-      workgroups queue up; the `spi.limited_by` metrics say for what.
+      workgroups queue up; the metrics `spi.limited_by.*` say for what.
     formula: 100 * SPI_RA_REQ_NO_ALLOC_CSN / spi.engine_cycles
     rocprof_compute: {cdna: 6.2.0}
   spi.pipe_unplaced_rate:

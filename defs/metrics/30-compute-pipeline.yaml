@@ -219,9 +219,15 @@ metrics:
     unit: FLOP
     description: >-
       Operations of the matrix cores on FP8 inputs, with a multiply-add as two. More than the algorithm needs means
-      that tiles are padded.
+      that tiles are padded. In older recordings, which lack the counter, it is zero if the other types account for
+      every matrix instruction.
     normalize: true
     formula: 512 * SQ_INSTS_VALU_MFMA_MOPS_F8
+    variants:
+      cdna3:
+        formula: >-
+          512 * SQ_INSTS_VALU_MFMA_MOPS_F8 ?? if(abs(mfma.instructions - mfma.f16.instructions - mfma.bf16.instructions
+          - mfma.f32.instructions - mfma.f64.instructions - mfma.i8.instructions) < 0.5, 0, 0 / 0)
     rocprof_compute: {cdna3 gfx950: 11.3.2}
   mfma.f16.flops:
     unit: FLOP
@@ -267,8 +273,8 @@ metrics:
   mfma.flops:
     unit: FLOP
     description: >-
-      Floating-point operations of the matrix cores, of every type. Zero in a matrix product means that they are not
-      used.
+      Floating-point operations of the matrix cores, of every type but TF32, which the MI300 series does not count.
+      Otherwise, zero in a matrix product means that they are not used.
     normalize: true
     formula: mfma.f16.flops + mfma.bf16.flops + mfma.f32.flops + mfma.f64.flops
     variants:
@@ -362,10 +368,12 @@ metrics:
   valu.iop_rate:
     unit: GIOP/s
     description: >-
-      Integer operations per second on the vector ALUs. The peak is one for each lane and cycle; near it, integer work
-      bounds the kernel.
+      Integer operations per second on the vector ALUs. A multiply-add is counted as one, so the peak is one for each
+      lane and cycle; near it, integer work bounds the kernel. gfx908 has no count, and its peak is the hardware's two.
     formula: valu.iops / duration
     peak: device.valu_fp32 / 2 * device.cu_gigacycles_per_s
+    variants:
+      gfx908: {peak: device.valu_fp32 * device.cu_gigacycles_per_s}
     rocprof_compute: {cdna: 2.1.1, gfx90a cdna3 gfx950: 11.1.1}
   mfma.f6f4.flop_rate:
     unit: GFLOP/s

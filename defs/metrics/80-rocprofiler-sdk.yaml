@@ -174,28 +174,28 @@ metrics:
     description: >-
       Like `vl1d.l2_data_stall_rate`, but as a share of the cycles in which the cache's core works, so it is larger.
       High means that memory latency holds up later requests.
-    formula: 100 * TCP_PENDING_STALL_CYCLES / TCP_GATE_EN2
+    formula: 100 * vl1d.l2_data_stall_rate / vl1d.utilization
   vL1dMissReqStallRate:
     unit: "%"
     description: >-
       Like `vl1d.l2_request_stall_rate`, but as a share of the cycles in which the cache's core works, so it is larger.
       High means that L2 is saturated.
-    formula: 100 * TCP_TCR_TCP_STALL_CYCLES / TCP_GATE_EN2
+    formula: 100 * vl1d.l2_request_stall_rate / vl1d.utilization
   vL1dRdTagConfStallRate:
     unit: "%"
     description: >-
       Like `vl1d.read_tag_stall_rate`, but as a share of the cycles in which the cache's core works, so it is larger.
       High means that reads collide on a tag bank.
-    formula: 100 * TCP_READ_TAGCONFLICT_STALL_CYCLES / TCP_GATE_EN2
+    formula: 100 * vl1d.read_tag_stall_rate / vl1d.utilization
   vL1dWrTagConfStallRate:
     unit: "%"
     description: >-
       Like `vl1d.write_tag_stall_rate`, but as a share of the cycles in which the cache's core works, so it is larger.
       High means that writes collide on a tag bank.
-    formula: 100 * TCP_WRITE_TAGCONFLICT_STALL_CYCLES / TCP_GATE_EN2
+    formula: 100 * vl1d.write_tag_stall_rate / vl1d.utilization
   vL1dAtomicTagConfStallRate:
     unit: "%"
     description: >-
       Like `vl1d.atomic_tag_stall_rate`, but as a share of the cycles in which the cache's core works, so it is larger.
       High means that atomics collide on a tag bank.
-    formula: 100 * TCP_ATOMIC_TAGCONFLICT_STALL_CYCLES / TCP_GATE_EN2
+    formula: 100 * vl1d.atomic_tag_stall_rate / vl1d.utilization
