@@ -4,13 +4,15 @@
 //! samples come in a few layouts, one for each counter group, and a [`LayoutProgram`] computes
 //! every metric that its layout covers in a single run of shared code.
 
+use std::collections::BTreeSet;
+
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
 use crate::{
-    Catalog, Device, Formula, Input, Missing, Normalization, Request,
+    Catalog, Device, Formula, Input, Missing, Normalization, Reduction, Request,
     compile::Target,
     program::{Builder, Program, Register, finite},
 };
@@ -90,6 +92,13 @@ impl Evaluator {
         let inputs: HashMap<_, _> = columns.into_iter().map(|name| (name.to_owned(), catalog.input(name))).collect();
         let recorded: HashSet<Input> = inputs.values().cloned().collect();
         let target = Target { device: Some(device), recorded: Some(&recorded), normalization };
+        // A recording may lack any of a counter's instances, the first included.
+        let instances: BTreeSet<u32> = (recorded.iter())
+            .filter_map(|input| match input.reading()?.reduction {
+                Reduction::Instance(instance) => Some(instance),
+                _ => None,
+            })
+            .collect();
         let mut metrics = Vec::new();
         for request in requests {
             let metric = catalog.metric(&request.name);
@@ -102,16 +111,21 @@ impl Evaluator {
                 peak: metric.and_then(|metric| catalog.constant(metric.peak?, device)).filter(|_| !normalized),
                 formula: catalog.compile(request, target),
             };
-            if request.instance.is_some() || !whole.formula.as_ref().is_ok_and(|formula| formula.per_instance) {
-                metrics.push(whole);
-                continue;
-            }
-            metrics.extend((0..recorded.len() as u32).map_while(|instance| {
+            let per_instance = match &whole.formula {
+                Ok(formula) => formula.per_instance,
+                Err(_) => catalog.formula(request).is_ok_and(|formula| formula.per_instance),
+            };
+            let wanted = instances.iter().take_while(|_| per_instance && request.instance.is_none());
+            let before = metrics.len();
+            metrics.extend(wanted.filter_map(|&instance| {
                 let label = format!("{}[{instance}]", request.label);
                 let request = Request { label, instance: Some(instance), ..request.clone() };
                 let formula = Ok(catalog.compile(&request, target).ok()?);
                 Some(Compiled { request, unit: whole.unit.clone(), normalized, peak: whole.peak, formula })
             }));
+            if metrics.len() == before {
+                metrics.push(whole);
+            }
         }
         let faults = (catalog.faults.iter())
             .filter_map(|fault| {
