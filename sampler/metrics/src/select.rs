@@ -6,6 +6,7 @@ use wildmatch::WildMatch;
 use crate::{
     Catalog, Definitions, Reading,
     catalog::ROCPROF_COMPUTE,
+    definitions::words,
     diagnostic::{nearest, suggestion},
     input::split_instance,
 };
@@ -114,12 +115,20 @@ impl Definitions {
             || merged.metrics.contains_key(term)
             || merged.sets.contains_key(term)
             || self.has_counter(&Reading::parse(term).counter)
+            || self.has_alias(term)
+            // The slow way, for globs and instances.
             || self.architectures().iter().any(|arch| self.catalog(arch).find(term).is_some());
         if known {
             return Ok(());
         }
         let sets = merged.sets.keys().map(String::as_str).chain([ALL]);
         Err(UnknownName { name: term.to_owned(), suggestion: suggestion(nearest(term, self.names().chain(sets))) })
+    }
+
+    fn has_alias(&self, name: &str) -> bool {
+        let Some(id) = name.strip_prefix(ROCPROF_COMPUTE) else { return self.names().any(|known| known == name) };
+        let lists = self.merged().metrics.values().flat_map(|metric| metric.rocprof_compute.values());
+        lists.flat_map(|ids| words(ids)).any(|known| known == id)
     }
 
     fn has_counter(&self, name: &str) -> bool {
