@@ -4,7 +4,7 @@ sets:
     description: Which pipeline is busiest, and how much arithmetic gets done?
     metrics:
       - instructions.per_cycle
-      - instructions.per_active_cycle
+      - instructions.per_issue_slot
       - salu.utilization
       - salu.execution_share
       - valu.utilization
@@ -40,8 +40,8 @@ metrics:
     formula: instructions.total / SQ_BUSY_CU_CYCLES
     peak: "5"
     rocprof_compute: {cdna: 11.2.0, gfx908 gfx90a: 2.1.14, cdna3: 2.1.15, gfx950: 2.1.16}
-  instructions.per_active_cycle:
-    unit: instructions/cycle
+  instructions.per_issue_slot:
+    unit: instructions/slot
     description: >-
       Instructions sent to a pipeline for each four-cycle issue slot that waves spent executing. Well below 1 means
       instructions that take several slots, such as matrix or special functions.
