@@ -1,0 +1,70 @@
+//! Counters, block limits and names.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use sampler_builtin::definitions;
+use sampler_metrics::Request;
+
+use crate::{is_gpu, shared};
+
+#[test]
+fn counters_have_the_published_blocks_and_event_numbers() {
+    let Some(events) = shared("facts/events.csv") else { return };
+    let mut published = BTreeMap::<_, BTreeSet<_>>::new();
+    for row in events.iter().filter(|row| is_gpu(&row["arch"])) {
+        let event = (row["name"].as_str(), row["block"].as_str(), row["event"].parse::<u32>().unwrap());
+        published.entry(row["arch"].as_str()).or_default().insert(event);
+    }
+    let definitions = definitions();
+    assert_eq!(BTreeSet::from_iter(definitions.architectures()), published.keys().copied().collect());
+    for (arch, published) in published {
+        let counters = definitions.catalog(arch).counters;
+        let ours: BTreeSet<_> = counters.iter().map(|(&name, counter)| (name, counter.block, counter.event)).collect();
+        let different: Vec<_> = ours.symmetric_difference(&published).collect();
+        assert!(different.is_empty(), "{arch}: {different:?}");
+    }
+}
+
+#[test]
+fn blocks_have_the_published_limits() {
+    let Some(limits) = shared("facts/block-limits.csv") else { return };
+    let definitions = definitions();
+    for row in limits {
+        let ours = definitions.catalog(&row["arch"]).blocks.get(row["block"].as_str()).copied();
+        assert_eq!(ours, row["simultaneous_counters"].parse().ok(), "{} {}", row["arch"], row["block"]);
+    }
+}
+
+#[test]
+fn the_overview_has_bank_conflicts_and_memory_traffic_wherever_counters_can_be_sampled() {
+    let definitions = definitions();
+    for arch in definitions.architectures() {
+        let catalog = definitions.catalog(arch);
+        for name in ["LDSBankConflict", "fabric.bandwidth", "l2.hit_rate", "clock"] {
+            assert_eq!(catalog.formula(&Request::named(name)).is_ok(), !catalog.blocks.is_empty(), "{arch} {name}");
+        }
+    }
+}
+
+#[test]
+fn every_metric_has_a_value_somewhere_and_belongs_to_a_set_or_bears_another_tools_name() {
+    let definitions = definitions();
+    let catalogs: Vec<_> = definitions.architectures().iter().map(|arch| definitions.catalog(arch)).collect();
+    let sets: Vec<_> = definitions.merged().sets.keys().cloned().collect();
+    let in_sets: BTreeSet<_> = catalogs[0].select(&sets).into_iter().map(|request| request.name).collect();
+    for name in definitions.merged().metrics.keys() {
+        assert!(catalogs.iter().any(|catalog| catalog.formula(&Request::named(name)).is_ok()), "{name} has no value");
+        assert!(in_sets.contains(name) || name.contains(char::is_uppercase), "{name} is in no set");
+    }
+}
+
+#[test]
+fn descriptions_name_only_metrics_that_exist() {
+    let definitions = definitions();
+    for (name, metric) in &definitions.merged().metrics {
+        for quoted in metric.description.split('`').skip(1).step_by(2) {
+            let is_normalization = definitions.merged().normalizations.contains_key(quoted);
+            assert!(is_normalization || definitions.check_term(quoted).is_ok(), "{name} names `{quoted}`");
+        }
+    }
+}
