@@ -2,13 +2,11 @@
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-use clap::{
-    Args, Parser, Subcommand, ValueEnum,
-    builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
-};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use sampler_capture::{Filter, Pattern, Ranges};
 use sampler_collector::settings;
-use sampler_metrics::Normalization;
+
+use crate::{diff, view::View};
 
 /// Hardware counters for AMD GPU kernels: every metric in one run, with error bars
 #[derive(Parser)]
@@ -53,6 +51,7 @@ Examples:
   sampler report workloads/vcopy/MI300X -m all --format csv -o vcopy.csv
   sampler report -k gemm -m duration --format value")]
     Report(Box<Report>),
+    Diff(Box<diff::Arguments>),
     /// List metrics, sets, counters or devices
     #[command(after_help = "\
 Examples:
@@ -195,45 +194,6 @@ pub struct Sampling {
 }
 
 #[derive(Args)]
-#[command(next_help_heading = "Report")]
-pub struct View {
-    /// What one row covers
-    #[arg(long, default_value = "kernel")]
-    pub by: By,
-    /// Split the rows by these too
-    #[arg(long, value_delimiter = ',')]
-    pub per: Vec<Per>,
-    /// What counts are divided by
-    #[arg(long, value_name = "PER", default_value = "per_kernel",
-          value_parser = PossibleValuesParser::new(Normalization::NAMES).try_map(|name| name.parse::<Normalization>()))]
-    pub normalize: Normalization,
-    /// `value` is one bare number, or an error
-    #[arg(long, default_value = "table")]
-    pub format: Format,
-    /// Write the report here
-    #[arg(short, long, value_name = "FILE")]
-    pub output: Option<PathBuf>,
-    /// Only the first N [default: 10 in a table, otherwise all]
-    #[arg(long, value_name = "N", value_parser = settings::positive)]
-    pub top: Option<u64>,
-    /// Rank by this metric, highest first, instead of by total time
-    #[arg(long, value_name = "METRIC")]
-    pub sort: Option<String>,
-    /// In a table, give mean, deviation and quartiles too, however wide that gets
-    #[arg(long)]
-    pub stats: bool,
-    /// Begin a table with the devices' figures and the system's
-    #[arg(long)]
-    pub system: bool,
-    /// Exit with 3 when a requested metric has no value
-    #[arg(long)]
-    pub strict: bool,
-    /// Print no summary, hint or progress bar on stderr
-    #[arg(short, long, env = "SAMPLER_QUIET", hide_env = true, value_parser = BoolishValueParser::new())]
-    pub quiet: bool,
-}
-
-#[derive(Args)]
 pub struct Target {
     /// An architecture, such as gfx942 [default: that of this machine's first GPU]
     #[arg(long)]
@@ -282,28 +242,6 @@ pub struct Plan {
 pub struct Order {
     /// The run's folder, or a folder of runs [default: the newest run in sampler-out]
     pub path: Option<PathBuf>,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum By {
-    All,
-    Kernel,
-    Shape,
-    Dispatch,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Per {
-    Gpu,
-    Rank,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum Format {
-    Table,
-    Csv,
-    Json,
-    Value,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

@@ -4,12 +4,15 @@
 mod app;
 mod args;
 mod browse;
+mod diff;
 mod inject;
 mod input;
 mod pause;
 mod reference;
 mod report;
 mod run;
+mod summary;
+mod view;
 
 use std::{
     io::{self, Write},
@@ -35,6 +38,7 @@ pub fn main(library: &Library) -> ExitCode {
         Command::Run(arguments) => run::run(&arguments, library),
         Command::Env(arguments) => inject::print_env(&arguments, library),
         Command::Report(arguments) => report::report(&arguments),
+        Command::Diff(arguments) => diff::diff(&arguments),
         Command::List(arguments) => browse::list(&arguments),
         Command::Info(arguments) => browse::info(&arguments),
         Command::Plan(arguments) => browse::plan(&arguments),

@@ -15,8 +15,10 @@ use sampler_report::{
 };
 
 use crate::{
-    args::{self, Format, Per, Selection, View},
-    browse, input, tell, width,
+    args::{self, Selection},
+    browse, input, tell,
+    view::{Format, Per, View},
+    width,
 };
 
 /// The status for a value that is wanted and missing.

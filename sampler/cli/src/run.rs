@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::{self, Seek, Write},
+    io::{self, Seek},
     os::{
         fd::AsFd,
         unix::{fs::FileTypeExt, process::CommandExt},
@@ -14,16 +14,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use sampler_capture::Record;
 use sampler_collector::{job, settings::Settings};
-use sampler_metrics::Definitions;
-use sampler_report::{OVERVIEW, Options, text};
 
-use crate::{
-    Library, REFUSED, app,
-    args::{Format, Run},
-    browse, complain, inject,
-    input::{self, Source},
-    report, tell, width,
-};
+use crate::{Library, REFUSED, app, args::Run, browse, complain, inject, input, report, summary, tell};
 
 /// The statuses with which a shell says that a program is missing, or can't be run.
 const NOT_FOUND: u8 = 127;
@@ -31,7 +23,7 @@ const NOT_RUNNABLE: u8 = 126;
 
 pub fn run(arguments: &Run, library: &Library) -> Result<ExitCode> {
     let (mut settings, definitions) = inject::settings(&arguments.selection, &arguments.sampling)?;
-    arguments.view.sort.iter().try_for_each(|term| definitions.check_term(term))?;
+    summary::check(arguments, &definitions)?;
     let arches = browse::local_architectures();
     for arch in &arches {
         let catalog = definitions.catalog(arch);
@@ -47,7 +39,6 @@ pub fn run(arguments: &Run, library: &Library) -> Result<ExitCode> {
         ));
         return Ok(if exists { NOT_RUNNABLE } else { NOT_FOUND }.into());
     };
-    report::check_output(&arguments.view)?;
     let rewind = arguments.replay.then(replayable_stdin).transpose()?;
     let library = library.unpack()?;
     let folder = settings.dir().join(settings.run_id.get_or_insert_with(job::default_run_id));
@@ -82,7 +73,7 @@ pub fn run(arguments: &Run, library: &Library) -> Result<ExitCode> {
         tell(if arches.is_empty() { NO_GPU } else { NOT_LOADED });
         Ok(report::nothing(&arguments.view))
     } else {
-        summarize(arguments, &settings, &definitions, captures, &folder)
+        summary::summarize(arguments, &settings, &definitions, captures, &folder)
     };
     let ending = ending.inspect_err(complain).unwrap_or(REFUSED.into());
     Ok(if status.success() { ending } else { app::exit_like(status) })
@@ -131,49 +122,4 @@ fn replay(
         status = launch(&pass(next))?;
     }
     Ok(status)
-}
-
-fn summarize(
-    arguments: &Run,
-    settings: &Settings,
-    definitions: &Definitions,
-    captures: Vec<PathBuf>,
-    folder: &Path,
-) -> Result<ExitCode> {
-    let view = &arguments.view;
-    let sources: Vec<_> = captures.into_iter().map(Source::Capture).collect();
-    let asked =
-        Options { filter: settings.filter.clone(), ..report::options(&arguments.selection, view, settings.metrics()) };
-    let only_summary = view.format == Format::Table && view.output.is_none();
-    if only_summary && view.quiet && !view.strict {
-        return Ok(ExitCode::SUCCESS);
-    }
-    let full = input::read(&sources, definitions, &asked, None, view.quiet)?;
-    let code = if only_summary {
-        None
-    } else {
-        Some(report::write(&full, view, &mut io::stdout().lock(), width(io::stdout()))?)
-    };
-    full.warnings.iter().for_each(|warning| tell(warning));
-    if !view.quiet && (only_summary || report::output_file(view).is_some()) {
-        let (mut stderr, columns) = (io::BufWriter::new(io::stderr()), width(io::stderr()));
-        let overview = Options { metrics: vec![OVERVIEW.to_owned()], ..asked.clone() };
-        // Hundreds of lines for each kernel would be no summary.
-        let is_long = asked.metrics.iter().any(|term| term == "all");
-        let brief = is_long.then(|| input::read(&sources, definitions, &overview, None, true)).transpose()?;
-        let here = std::env::current_dir().unwrap_or_default();
-        let folder = folder.strip_prefix(here).unwrap_or(folder).to_string_lossy();
-        // With stderr closed there is nobody to tell.
-        let _ = writeln!(stderr)
-            .and_then(|()| report::table(brief.as_ref().unwrap_or(&full), view, &mut stderr, columns))
-            .and_then(|()| {
-                writeln!(
-                    stderr,
-                    "\nMore: sampler report {}",
-                    text::plain(&shlex::try_quote(&folder).unwrap_or_default())
-                )
-            })
-            .and_then(|()| stderr.flush());
-    }
-    Ok(code.unwrap_or_else(|| report::strictness(&full, view)))
 }

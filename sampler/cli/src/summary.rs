@@ -1,0 +1,71 @@
+//! What `sampler run` says once the app has ended.
+
+use std::{
+    io::{self, Write},
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use sampler_collector::settings::Settings;
+use sampler_metrics::Definitions;
+use sampler_report::{OVERVIEW, Options, text};
+
+use crate::{
+    args::Run,
+    input::{self, Source},
+    report, tell,
+    view::Format,
+    width,
+};
+
+/// Refuses, before the app starts, what would fail once it has ended.
+pub fn check(arguments: &Run, definitions: &Definitions) -> Result<()> {
+    arguments.view.sort.iter().try_for_each(|term| definitions.check_term(term))?;
+    report::check_output(&arguments.view)
+}
+
+pub fn summarize(
+    arguments: &Run,
+    settings: &Settings,
+    definitions: &Definitions,
+    captures: Vec<PathBuf>,
+    folder: &Path,
+) -> Result<ExitCode> {
+    let view = &arguments.view;
+    let sources: Vec<_> = captures.into_iter().map(Source::Capture).collect();
+    let asked =
+        Options { filter: settings.filter.clone(), ..report::options(&arguments.selection, view, settings.metrics()) };
+    let only_summary = view.format == Format::Table && view.output.is_none();
+    if only_summary && view.quiet && !view.strict {
+        return Ok(ExitCode::SUCCESS);
+    }
+    let full = input::read(&sources, definitions, &asked, None, view.quiet)?;
+    let code = if only_summary {
+        None
+    } else {
+        Some(report::write(&full, view, &mut io::stdout().lock(), width(io::stdout()))?)
+    };
+    full.warnings.iter().for_each(|warning| tell(warning));
+    if !view.quiet && (only_summary || report::output_file(view).is_some()) {
+        let (mut stderr, columns) = (io::BufWriter::new(io::stderr()), width(io::stderr()));
+        let overview = Options { metrics: vec![OVERVIEW.to_owned()], ..asked.clone() };
+        // Hundreds of lines for each kernel would be no summary.
+        let is_long = asked.metrics.iter().any(|term| term == "all");
+        let brief = is_long.then(|| input::read(&sources, definitions, &overview, None, true)).transpose()?;
+        let here = std::env::current_dir().unwrap_or_default();
+        let folder = folder.strip_prefix(here).unwrap_or(folder).to_string_lossy();
+        // With stderr closed there is nobody to tell.
+        let _ = writeln!(stderr)
+            .and_then(|()| report::table(brief.as_ref().unwrap_or(&full), view, &mut stderr, columns))
+            .and_then(|()| {
+                writeln!(
+                    stderr,
+                    "\nMore: sampler report {}",
+                    text::plain(&shlex::try_quote(&folder).unwrap_or_default())
+                )
+            })
+            .and_then(|()| stderr.flush());
+    }
+    Ok(code.unwrap_or_else(|| report::strictness(&full, view)))
+}
