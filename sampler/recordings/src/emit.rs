@@ -112,8 +112,11 @@ impl<'a> Emitter<'a> {
 
     /// Takes the gaps out of `values`, and gives the layout of what remains.
     fn layout(&mut self, gpu: GpuId, values: &mut Vec<f64>) -> LayoutId {
-        let gaps: Vec<u32> = (0..).zip(&*values).filter(|(_, value)| value.is_nan()).map(|(at, _)| at).collect();
-        let (id, has_gaps) = (LayoutId(self.layouts.len() as u32), !gaps.is_empty());
+        // Unlike `any`, this is vectorized.
+        let has_gaps = values.iter().fold(false, |found, value| found | value.is_nan());
+        let places = (0..).zip(if has_gaps { &values[..] } else { &[] });
+        let gaps: Vec<u32> = places.filter(|(_, value)| value.is_nan()).map(|(at, _)| at).collect();
+        let id = LayoutId(self.layouts.len() as u32);
         let layout = *self.layouts.entry((gpu, gaps)).or_insert_with(|| {
             let present = self.columns.iter().zip(&*values).filter(|(_, value)| !value.is_nan());
             let columns = present.map(|(column, _)| column.clone()).collect();

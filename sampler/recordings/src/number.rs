@@ -1,5 +1,7 @@
 //! Numbers and timestamps as profilers, pandas and spreadsheets write them.
 
+use std::borrow::Cow;
+
 /// What the tools, pandas and spreadsheets put where there is no value.
 const BLANKS: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "none", "null", "<na>"];
 
@@ -9,30 +11,30 @@ const LONGEST: f64 = 3600e9;
 /// The share of a duration that the rounding of its timestamps may be.
 const TOLERANCE: f64 = 0.01;
 
-/// A whole number written as digits, perhaps with a fraction of zeros. Nearly every cell is one.
+/// A whole number of up to 18 digits, which pandas may have ended with `.0`. Nearly every cell is one.
 #[inline]
-pub(crate) fn whole(cell: &[u8]) -> Option<u64> {
-    let mut value = 0u64;
-    for (at, &byte) in cell.iter().enumerate() {
+pub(crate) fn whole(cell: &[u8]) -> Option<i64> {
+    let digits = cell.strip_suffix(b".0").unwrap_or(cell);
+    // One test after the loop is faster than one for each digit.
+    let (mut value, mut valid) = (0i64, (1..=18).contains(&digits.len()));
+    for byte in digits {
         let digit = byte.wrapping_sub(b'0');
-        if digit > 9 || at == 19 {
-            return (byte == b'.' && at > 0 && cell[at + 1..].iter().all(|&byte| byte == b'0')).then_some(value);
-        }
-        value = value * 10 + u64::from(digit);
+        valid &= digit <= 9;
+        value = value.wrapping_mul(10).wrapping_add(digit.into());
     }
-    (!cell.is_empty()).then_some(value)
+    valid.then_some(value)
 }
 
 /// Spells a cell's number with a decimal point; none for a blank. Files that are separated by
 /// semicolons come from places where either mark may be the decimal one.
-pub(crate) fn canonical(cell: &str, either_mark: bool) -> Result<Option<String>, String> {
+pub(crate) fn canonical(cell: &str, either_mark: bool) -> Result<Option<Cow<'_, str>>, String> {
     if BLANKS.iter().any(|blank| cell.eq_ignore_ascii_case(blank)) {
         return Ok(None);
     }
     if either_mark && could_be_grouped(cell) {
         return Err(format!("`{cell}` could be a fraction or thousands; save the file with no thousands separators"));
     }
-    let text = if either_mark { cell.replace(',', ".") } else { cell.to_owned() };
+    let text = if either_mark { cell.replace(',', ".").into() } else { Cow::from(cell) };
     match text.parse::<f64>() {
         Ok(value) => Ok(value.is_finite().then_some(text)),
         Err(_) if cell.contains(',') => {
@@ -66,7 +68,8 @@ impl Timestamp {
 
     /// Reads what [`canonical`] gave.
     pub fn parse(text: &str) -> Option<Self> {
-        if let Some(whole) = whole(text.as_bytes()) {
+        let (digits, decimals) = text.split_once('.').unwrap_or((text, ""));
+        if let (Ok(whole), "") = (digits.parse(), decimals.trim_start_matches('0')) {
             return Some(Self::exact(whole));
         }
         let value = text.parse::<f64>().ok().filter(|value| *value >= 0.0)?;
@@ -118,9 +121,9 @@ mod tests {
 
     #[test]
     fn the_fast_path_takes_only_whole_numbers_that_fit() {
-        assert_eq!(whole(b"16384.000"), Some(16384));
-        assert_eq!(whole(b"9999999999999999999"), Some(9_999_999_999_999_999_999));
-        for other in ["", ".0", "1.5", "1.0e3", "-1", " 1", "99999999999999999999"] {
+        assert_eq!(whole(b"16384.0"), Some(16384));
+        assert_eq!(whole(b"999999999999999999"), Some(999_999_999_999_999_999));
+        for other in ["", ".0", "1.5", "1.0e3", "-1", " 1", "9999999999999999999"] {
             assert_eq!(whole(other.as_bytes()), None, "{other}");
         }
     }

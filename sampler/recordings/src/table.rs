@@ -169,21 +169,32 @@ impl Table {
         String::from_utf8_lossy(self.bytes(column).trim_ascii())
     }
 
-    #[inline]
-    fn plain(&self, column: usize) -> Option<u64> {
-        number::whole(self.bytes(column)).filter(|_| !self.either_mark)
+    /// A number for each of `columns`; NaN for a blank, and for text where `may_be_text` of its place.
+    pub fn numbers(&self, columns: &[usize], may_be_text: impl Fn(usize) -> bool) -> Result<Vec<f64>, Error> {
+        // Reading a wide file is mostly this loop, so the rare cells wait for the next.
+        let plain = |&column: &usize| number::whole(self.bytes(column)).map_or(f64::NAN, |whole| whole as f64);
+        let mut values: Vec<f64> = columns.iter().map(plain).collect();
+        for (at, value) in values.iter_mut().enumerate().filter(|(_, value)| value.is_nan()) {
+            match self.number(columns[at]) {
+                Err(_) if may_be_text(at) && !self.text(columns[at]).starts_with(|c: char| c.is_ascii_digit()) => {}
+                number => *value = number?.unwrap_or(f64::NAN),
+            }
+        }
+        Ok(values)
     }
 
-    fn canonical(&self, column: usize) -> Result<Option<String>, Error> {
-        number::canonical(&self.text(column), self.either_mark).map_err(|cause| self.cell_error(column, cause))
+    fn parse<T>(&self, column: usize, parse: fn(&str) -> Option<T>) -> Result<Option<T>, Error> {
+        match number::canonical(&self.text(column), self.either_mark) {
+            Ok(text) => Ok(text.and_then(|text| parse(&text))),
+            Err(cause) => Err(self.cell_error(column, cause)),
+        }
     }
 
     /// A finite number, or none for a blank.
-    #[inline]
     pub fn number(&self, column: usize) -> Result<Option<f64>, Error> {
-        match self.plain(column) {
+        match number::whole(self.bytes(column)) {
             Some(value) => Ok(Some(value as f64)),
-            None => Ok(self.canonical(column)?.and_then(|text| text.parse().ok())),
+            None => self.parse(column, |text| text.parse().ok()),
         }
     }
 
@@ -201,9 +212,9 @@ impl Table {
     }
 
     pub fn timestamp(&self, column: usize) -> Result<Option<Timestamp>, Error> {
-        match self.plain(column) {
-            Some(whole) => Ok(Some(Timestamp::exact(whole))),
-            None => Ok(self.canonical(column)?.and_then(|text| Timestamp::parse(&text))),
+        match number::whole(self.bytes(column)) {
+            Some(whole) => Ok(Some(Timestamp::exact(whole.unsigned_abs()))),
+            None => self.parse(column, Timestamp::parse),
         }
     }
 }

@@ -12,8 +12,9 @@ use crate::{
 pub(crate) struct Wide {
     pub rows: Rows,
     pub counters: Vec<String>,
-    /// Each counter's column, and whether the definitions know it. Others may be someone's notes.
-    columns: Vec<(usize, bool)>,
+    columns: Vec<usize>,
+    /// Whether the definitions know each counter. Another column may hold someone's notes.
+    known: Vec<bool>,
 }
 
 impl Wide {
@@ -29,37 +30,29 @@ impl Wide {
         let level = names::level_counter(path);
         let is_merged = path.file_stem().is_some_and(|stem| stem == "pmc_perf");
 
-        let (mut counters, mut columns, mut seen) = (Vec::new(), Vec::new(), HashSet::default());
+        let (mut counters, mut columns, mut known, mut seen) = (Vec::new(), Vec::new(), Vec::new(), HashSet::default());
         for (column, heading) in &headings {
             let name = match level {
                 Some(level) if heading == ACCUMULATOR => format!("{level}_accum"),
                 None if heading == ACCUMULATOR && is_merged => continue,
                 _ => names::column_name(heading),
             };
-            let known = names::is_known(catalog, &name);
-            let repeated = !known && names::unnumbered(heading).is_some_and(|stem| all.contains(stem));
+            let is_known = names::is_known(catalog, &name);
+            let repeated = !is_known && names::unnumbered(heading).is_some_and(|stem| all.contains(stem));
             if !repeated && seen.insert(name.clone()) {
                 counters.push(name);
-                columns.push((*column, known));
+                columns.push(*column);
+                known.push(is_known);
             }
         }
-        Self { rows, counters, columns }
+        Self { rows, counters, columns, known }
     }
 
     pub fn next(&mut self, context: &mut Context) -> Result<Option<Dispatch>, Error> {
         let Some(mut dispatch) = context.next(&mut self.rows)? else { return Ok(None) };
         let table = &mut self.rows.table;
-        dispatch.values.reserve_exact(self.columns.len());
-        for &(column, known) in &self.columns {
-            dispatch.values.push(match table.number(column) {
-                Ok(value) => value.unwrap_or(f64::NAN),
-                Err(error) if known || table.text(column).starts_with(|c: char| c.is_ascii_digit()) => {
-                    return Err(error);
-                }
-                Err(_) => f64::NAN,
-            });
-        }
-        if let Some(&(column, _)) = self.columns.last() {
+        dispatch.values = table.numbers(&self.columns, |at| !self.known[at])?;
+        if let Some(&column) = self.columns.last() {
             table.check_complete(column);
         }
         Ok(Some(dispatch))
