@@ -134,10 +134,9 @@ impl Rows {
         self.span.is_some()
     }
 
-    /// Whether the headings were put in one letter case, which the tools' never are.
+    /// Whether someone changed the letter case or the spacing of the headings.
     pub fn is_recased(&self) -> bool {
-        let heading = &self.table.headings[self.kernel];
-        *heading == heading.to_lowercase() || *heading == heading.to_uppercase()
+        !["Kernel_Name", "KernelName"].contains(&self.table.headings[self.kernel].as_str())
     }
 
     /// The next row's dispatch, without values.

@@ -4,6 +4,8 @@ use std::path::Path;
 
 use sampler_metrics::Catalog;
 
+use crate::table::key;
+
 /// Adds up whichever counter was programmed before it, which the file's columns don't tell.
 pub(crate) const ACCUMULATOR: &str = "SQ_ACCUM_PREV_HIRES";
 
@@ -35,7 +37,7 @@ pub(crate) fn unnumbered(name: &str) -> Option<&str> {
     number.parse::<u32>().is_ok().then_some(stem)
 }
 
-/// Restores a heading that lost its letter case, unless two names differ only in theirs.
+/// Restores a heading that lost its letter case or gained spaces, unless two names would match.
 pub(crate) fn respell(catalog: &Catalog, heading: &str) -> String {
     let (lower, upper) = (heading.to_ascii_lowercase(), heading.to_ascii_uppercase());
     let suffix = SUFFIXES.into_iter().find(|suffix| lower.ends_with(suffix)).unwrap_or_default();
@@ -43,9 +45,10 @@ pub(crate) fn respell(catalog: &Catalog, heading: &str) -> String {
     if catalog.reading(&counter).is_some() {
         return counter;
     }
+    let wanted = key(heading);
     let mut matches = catalog.metrics.values().filter_map(|metric| {
         let mut names = metric.aliases.iter().map(String::as_str).chain([metric.name]);
-        names.find(|name| name.eq_ignore_ascii_case(heading))
+        names.find(|name| key(name) == wanted)
     });
     match (matches.next(), matches.next()) {
         (Some(name), None) => name.to_owned(),

@@ -18,6 +18,7 @@ use crate::{
 };
 
 const SEPARATORS: [u8; 4] = *b",;\t|";
+const NO_BREAK_SPACE: char = '\u{a0}';
 
 /// How far into a file its header may be. The widest known takes 100 KB.
 const HEADER_ROWS: usize = 30;
@@ -166,7 +167,10 @@ impl Table {
     }
 
     pub fn text(&self, column: usize) -> Cow<'_, str> {
-        String::from_utf8_lossy(self.bytes(column).trim_ascii())
+        match str::from_utf8(self.bytes(column)) {
+            Ok(text) if !text.contains(NO_BREAK_SPACE) => text.trim().into(),
+            _ => String::from_utf8_lossy(self.bytes(column)).replace(NO_BREAK_SPACE, " ").trim().to_owned().into(),
+        }
     }
 
     /// A number for each of `columns`; NaN for a blank, and for text where `may_be_text` of its place.

@@ -22,7 +22,7 @@ impl Wide {
         let recased = rows.is_recased();
         let headings: Vec<(usize, String)> = (rows.table.headings.iter().enumerate())
             .filter(|(_, heading)| !describes_dispatch(heading))
-            .map(|(column, heading)| (column, heading.replace(' ', "_")))
+            .map(|(column, heading)| (column, heading.replace(" [", "[").replace(' ', "_")))
             .map(|(column, name)| (column, if recased { names::respell(catalog, &name) } else { name }))
             .collect();
         let all: HashSet<&str> = headings.iter().map(|(_, name)| name.as_str()).collect();
