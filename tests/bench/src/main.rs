@@ -1,0 +1,32 @@
+//! The benchmark behind `scripts/bench`: each section prints measured figures beside their targets.
+#![forbid(unsafe_code)]
+
+mod measure;
+mod paths;
+mod reports;
+mod table;
+
+use std::{env, process::ExitCode};
+
+use anyhow::{Result, bail};
+
+use crate::table::Table;
+
+type Section = fn(&mut Table) -> Result<()>;
+
+const SECTIONS: &[(&str, Section)] = &[("reports", reports::run)];
+
+fn main() -> Result<ExitCode> {
+    let wanted: Vec<String> = env::args().skip(1).collect();
+    let names: Vec<&str> = SECTIONS.iter().map(|&(name, _)| name).collect();
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("there is no section `{unknown}`; usage: scripts/bench [{}]...", names.join("|"));
+    }
+    let mut all_met = true;
+    for (name, section) in SECTIONS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|it| it == name)) {
+        let mut table = Table::begin(name);
+        section(&mut table)?;
+        all_met &= table.end();
+    }
+    Ok(if all_met { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
