@@ -15,9 +15,10 @@ folders = -Wl,--disable-new-dtags $(foreach folder,$(1),-Wl,-rpath,$(folder))
 HSA := -Wl,--no-as-needed $(HSA_LIB)/libhsa-runtime64.so.1 -Wl,--allow-shlib-undefined -ldl
 
 HSA_OBJECTS := $(patsubst hsa/%.cpp,$(OUT)/objects/%.o,$(wildcard hsa/*.cpp))
-COMMON := Makefile printed.h $(OUT)/settings.txt
+LIBRARIES := $(patsubst %.cpp,$(OUT)/lib%.so,$(wildcard *.cpp))
+COMMON := Makefile $(wildcard *.h) $(OUT)/settings.txt
 
-all: $(OUT)/hsa $(OUT)/libpassthrough.so $(if $(HIP_LIB),$(OUT)/hip $(OUT)/transpose)
+all: $(OUT)/hsa $(LIBRARIES) $(if $(HIP_LIB),$(OUT)/hip $(OUT)/transpose)
 
 $(OUT)/objects/%.o: hsa/%.cpp $(wildcard hsa/*.h) $(COMMON)
 	$(CXX) $(CXXFLAGS) -c $< -o $@
@@ -25,8 +26,8 @@ $(OUT)/objects/%.o: hsa/%.cpp $(wildcard hsa/*.h) $(COMMON)
 $(OUT)/hsa: $(HSA_OBJECTS)
 	$(CXX) -pthread $^ $(HSA) $(call folders,$(HSA_LIB)) -o $@
 
-$(OUT)/libpassthrough.so: passthrough.cpp $(COMMON)
-	$(CXX) $(CXXFLAGS) -shared -fPIC $< -o $@
+$(OUT)/lib%.so: %.cpp $(COMMON)
+	$(CXX) $(CXXFLAGS) -shared -fPIC -Wl,-soname,$(@F) $< -o $@
 
 HIP_COMPILE = $(HIPCXX) -std=c++17 -O2 $(addprefix --offload-arch=,$(HIP_ARCHS)) -c $< -o $@
 

@@ -2,6 +2,8 @@
 #define AMD_INTERNAL_BUILD
 #include <hsa/hsa_api_trace.h>
 
+#include <cstdio>
+
 namespace {
 
 AmdExtTable* extensions;
@@ -30,4 +32,6 @@ bool OnLoad(HsaApiTable* table, uint64_t, uint64_t, const char* const*) {
   };
   return true;
 }
+
+void OnUnload() { std::fprintf(stderr, "passthrough: %u queues\n", intercepted_queues); }
 }

@@ -43,6 +43,8 @@ void print_cpu_since(const CpuTime& before) {
   printed.number("process_cpu_ns", after.app);
 }
 
+}  // namespace
+
 uint64_t peak_rss_kib() {
   std::ifstream status("/proc/self/status");
   std::string word;
@@ -52,14 +54,12 @@ uint64_t peak_rss_kib() {
   return kib;
 }
 
-}  // namespace
-
 void bench(const Options& options) {
   const fs::path tool = fs::read_symlink("/proc/self/exe").replace_filename("libpassthrough.so");
   if (options.has("--intercept")) setenv("HSA_TOOLS_LIB", tool.c_str(), 1);
 
   const uint64_t opened = now();
-  Kernel kernel(gpus()[0], {"empty"}, {64, 1, 1});
+  Kernel kernel(gpus()[0], {"empty"}, {64, 1, 1}, {64, 1, 1}, options.number("--nanoseconds", 0));
   Queue queue(gpus()[0], options.number("--ring", 16384));
   printed.number("setup_ns", now() - opened);
   if (options.has("--intercept")) {

@@ -44,12 +44,20 @@ void pad(std::string& data, size_t alignment) { data.resize((data.size() + align
 
 uint32_t blocks(uint32_t count, uint32_t size) { return (std::max(count, 1u) + size - 1) / size - 1; }
 
+bool is_rdna(const std::string& arch) { return arch.rfind("gfx1", 0) == 0; }
+
 KernelDescriptor descriptor(const Code& code, const std::string& arch, uint32_t argument_bytes) {
   KernelDescriptor kernel{};
   kernel.lds_bytes = code.lds_bytes;
   kernel.argument_bytes = argument_bytes;
+  if (is_rdna(arch)) {
+    const uint64_t kWave32 = 1 << 10;
+    kernel.properties = kWave32;
+    kernel.resources1 = blocks(code.vgprs, 8);
+    return kernel;
+  }
   // From gfx90a on the two kinds of vector register share a file, the accumulators last.
-  if (arch == "gfx908") {
+  if (arch == "gfx908" || arch == "gfx90c") {
     kernel.resources1 = blocks(std::max(code.vgprs, code.agprs), 4);
   } else {
     kernel.resources3 = blocks(code.vgprs, 4);
@@ -59,12 +67,13 @@ KernelDescriptor descriptor(const Code& code, const std::string& arch, uint32_t 
   return kernel;
 }
 
-// Both settings of XNACK and of SRAM ECC suit the code.
+// Where a GPU has XNACK (0x100) or SRAM ECC (0x400), both settings suit the code.
 uint32_t machine_flags(const std::string& arch) {
-  const std::map<std::string, uint32_t> machines = {
-      {"gfx908", 0x30}, {"gfx90a", 0x3f}, {"gfx942", 0x4c}, {"gfx950", 0x4f}};
+  const std::map<std::string, uint32_t> machines = {{"gfx908", 0x530}, {"gfx90a", 0x53f}, {"gfx90c", 0x132},
+                                                    {"gfx942", 0x54c}, {"gfx950", 0x54f}, {"gfx1100", 0x41},
+                                                    {"gfx1151", 0x4a}};
   if (!machines.count(arch)) fail("no code can be written for " + arch);
-  return machines.at(arch) | 0x500;
+  return machines.at(arch);
 }
 
 // MessagePack, with every length and number in its 32-bit form.
@@ -82,7 +91,7 @@ std::string metadata(const Code& code, const std::string& arch, uint32_t argumen
       {".private_segment_fixed_size", 0},
       {".sgpr_count", code.sgprs},
       {".vgpr_count", arch == "gfx908" ? std::max(code.vgprs, code.agprs) : code.vgprs + code.agprs},
-      {".wavefront_size", 64},
+      {".wavefront_size", is_rdna(arch) ? 32u : 64u},
   };
   std::string map =
       packed(kMap, 2) + packed("amdhsa.kernels") + packed(kArray, 1) + packed(kMap, std::size(numbers) + 2);

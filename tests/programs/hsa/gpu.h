@@ -113,6 +113,7 @@ Packet barrier(hsa_signal_t awaited, hsa_signal_t done = {});
 class Queue : Pinned {
  public:
   explicit Queue(const Gpu& gpu, uint32_t slots = 1024, hsa_queue_type_t type = HSA_QUEUE_TYPE_MULTI);
+  explicit Queue(hsa_queue_t* made) : handle(made) {}
   // Waits for the queue's work.
   ~Queue();
 

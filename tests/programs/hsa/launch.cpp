@@ -1,5 +1,7 @@
 // Plain launches, in every arrangement of GPUs, queues, threads and signals.
+#include <algorithm>
 #include <deque>
+#include <random>
 #include <thread>
 
 #include "scenarios.h"
@@ -27,8 +29,14 @@ void launch_from_thread(Lane& lane, size_t turn, const Options& options) {
   while (signals.size() < in_flight) signals.emplace_back(0);
   const uint16_t cleared = options.has("--no-barrier") ? kBarrierBit : 0;
 
+  std::vector<Kernel*> order;
+  for (auto& kernel : lane.kernels) order.push_back(kernel.get());
+  const bool shuffles = options.has("--shuffle");
+  std::mt19937 random(options.number("--shuffle", 0));
+
   for (uint64_t round = options.number("--count", 1); round > 0; round--) {
-    for (auto& kernel : lane.kernels) {
+    if (shuffles) std::shuffle(order.begin(), order.end(), random);
+    for (Kernel* kernel : order) {
       hsa_signal_t done{};
       if (in_flight) {
         Signal& signal = signals[turn % in_flight];

@@ -15,9 +15,10 @@ struct Entry {
 const Entry kScenarios[] = {
     {"launch", launch,
      "--kernel NAME:GRID:WORKGROUP[:NS]... --count N --gpus N --queues N --threads N --ring SLOTS --signals --wait "
-     "--no-barrier",
+     "--no-barrier --shuffle SEED",
      "On each GPU, each thread launches each kernel N times, taking the GPU's queues in turn"},
-    {"bench", bench, "--count N --warm-up N --ring SLOTS --intercept", "Measures N launches of an empty kernel"},
+    {"bench", bench, "--count N --warm-up N --ring SLOTS --nanoseconds N --intercept",
+     "Measures N launches of an empty kernel"},
     {"replay", replay, "--workload DIR --loops N", "Launches the dispatches of a rocprof-compute workload"},
     {"count", count, "--counter BLOCK:EVENT[:accumulated]... --kernel NAME:GRID:WORKGROUP --count N --mistake KIND",
      "Counts a kernel through aqlprofile, rightly or with an early-read, second-start, other-queue or one-xcc"},
@@ -38,7 +39,18 @@ const Entry kScenarios[] = {
     {"copies", copies, "", "Fills and copies memory with the runtime's own kernels and the copy engine"},
     {"blocked-by-negative", blocked_by_negative, "", "A barrier holds its queue while its signal is below 0"},
     {"barrier-value", barrier_value, "", "A barrier-value packet holds its queue until its condition is met"},
-    {"forks", forks, "--count N", "Forks N children, which exit, while kernels run"},
+    {"described-queues", described_queues, "", "Makes queues with hsa_amd_queue_create; needs libnewer_runtime.so"},
+    {"unknown-packet", unknown_packet, "", "A packet of a kind that no tool knows reaches the GPU unchanged"},
+    {"steady", steady, "--kernel NAME:GRID:WORKGROUP[:NS] --seconds N --queues N --batch N",
+     "Launches batches for N seconds, or until its input ends, and prints its progress every 10 ms"},
+    {"back-to-back", back_to_back, "--kernel NAME:GRID:WORKGROUP[:NS] --count N --warm-up N --ring SLOTS",
+     "Keeps a queue full, and prints the gaps between its kernels in GPU time"},
+    {"many-kernels", many_kernels, "--kernels N --count N", "Launches each of many kernels N times"},
+    {"new-shapes", new_shapes, "--count N", "Launches one kernel N times, each time with a new grid"},
+    {"forks", forks, "--count N", "Forks N children, which exit or are killed, while kernels run"},
+    {"rank", rank, "--meeting FILE --count N", "One rank of a job whose ranks meet after each of N kernels of 1 ms"},
+    {"spawn-ranks", spawn_ranks, "--ranks N --meeting FILE --count N", "Uses the GPU, and then starts such ranks"},
+    {"last-moment", last_moment, "--status N", "Exits the moment that a kernel has finished, and frees nothing"},
     {"idle", idle, "--milliseconds N", "Launches a kernel, does nothing for a while, and launches it again"},
 };
 

@@ -1,27 +1,76 @@
 // What an app can do with its queues, and expects to stay as it was under a tool.
-#include <sys/wait.h>
-#include <unistd.h>
+#include <dlfcn.h>
 
 #include <cstring>
 
+#include "../queue_descriptor.h"
 #include "scenarios.h"
 
-void queue_settings(const Options&) {
-  const Gpu& gpu = gpus()[0];
-  Kernel kernel(gpu, {"probe"}, {64, 1, 1});
+namespace {
+
+const uint32_t kSixteenUnits = 0xffff;
+
+// `changed` should have a high priority and sixteen compute units.
+void check_settings(Queue& plain, Queue& changed) {
+  Kernel kernel(gpus()[0], {"probe"}, {64, 1, 1});
   auto run_on = [&](Queue& queue) {
     queue.submit(dispatch(kernel));
     queue.drain();
     return std::pair(kernel.report->priority, kernel.report->compute_units);
   };
-  Queue plain(gpu), changed(gpu);
-  const uint32_t sixteen_units = 0xffff;
-  CHECK(hsa_amd_queue_set_priority(changed.handle, HSA_AMD_QUEUE_PRIORITY_HIGH));
-  CHECK(hsa_amd_queue_cu_set_mask(changed.handle, 32, &sixteen_units));
   const uint32_t normal_priority = run_on(plain).first;
   const auto [priority, compute_units] = run_on(changed);
   require(priority > normal_priority, "the queue lost its priority");
   require(compute_units == 16, "the queue lost its compute unit mask");
+}
+
+}  // namespace
+
+void queue_settings(const Options&) {
+  Queue plain(gpus()[0]), changed(gpus()[0]);
+  CHECK(hsa_amd_queue_set_priority(changed.handle, HSA_AMD_QUEUE_PRIORITY_HIGH));
+  CHECK(hsa_amd_queue_cu_set_mask(changed.handle, 32, &kSixteenUnits));
+  check_settings(plain, changed);
+}
+
+void described_queues(const Options&) {
+  const hsa_agent_t agent = gpus()[0].agent;
+  void* library = dlopen("libnewer_runtime.so", RTLD_NOW | RTLD_NOLOAD);
+  require(library, "libnewer_runtime.so is not in HSA_TOOLS_LIB");
+  auto* create = reinterpret_cast<CreateQueues*>(dlsym(library, "hsa_amd_queue_create"));
+
+  QueueDescriptor plain{1};
+  plain.ring_bytes = 256 * sizeof(Packet);
+  plain.priority = HSA_AMD_QUEUE_PRIORITY_NORMAL;
+  plain.scratch_bytes = UINT32_MAX;
+  QueueDescriptor batch[] = {plain, plain, plain};
+  batch[1].version = 99;
+  batch[2].priority = HSA_AMD_QUEUE_PRIORITY_HIGH;
+  batch[2].mask = &kSixteenUnits;
+  batch[2].mask_bits = 32;
+  require(create(agent, batch, 3) == HSA_STATUS_ERROR_INVALID_ARGUMENT, "an unknown version wasn't refused");
+  require(batch[0].queue && !batch[1].queue && batch[2].queue, "the wrong queues of a batch were made");
+  require(batch[0].queue->size == 256, "the queue lost its size");
+  Queue first(batch[0].queue), last(batch[2].queue);
+  check_settings(first, last);
+}
+
+// The simulated GPU copies a packet of this made-up kind to the address that it holds.
+void unknown_packet(const Options&) {
+  const uint8_t kEcho = 0xee;
+  auto* echo = static_cast<Packet*>(allocate_shared(sizeof(Packet)));
+  Kernel kernel(gpus()[0], {"around"}, {4096, 1, 1});
+  Signal done;
+  Queue queue(gpus()[0]);
+  Packet packet;
+  std::memset(&packet, kEcho, sizeof packet);
+  packet.barrier.header = HSA_PACKET_TYPE_VENDOR_SPECIFIC | kBarrierBit;
+  packet.barrier.dep_signal[0].handle = uint64_t(echo);
+  packet.barrier.completion_signal = done.handle;
+  const Packet packets[] = {dispatch(kernel), packet, dispatch(kernel)};
+  queue.submit(packets, 3);
+  done.wait_for_zero();
+  require(std::memcmp(echo, &packet, sizeof packet) == 0, "a packet was changed on its way");
 }
 
 void wrapping_batch(const Options& options) {
@@ -59,18 +108,6 @@ void cooperative(const Options& options) {
   for (uint64_t round = options.number("--count", 5); round > 0; round--) {
     Queue queue(gpus()[0], 1024, HSA_QUEUE_TYPE_COOPERATIVE);
     queue.submit(dispatch(kernel));
-  }
-}
-
-void forks(const Options& options) {
-  Kernel kernel(gpus()[0], {"parent"}, {4096, 1, 1});
-  Queue queue(gpus()[0]);
-  for (uint64_t round = options.number("--count", 100); round > 0; round--) {
-    for (int i = 0; i < 10; i++) queue.submit(dispatch(kernel));
-    const pid_t child = fork();
-    if (child == 0) std::exit(0);
-    int status = -1;
-    require(child > 0 && waitpid(child, &status, 0) == child && status == 0, "a child failed");
   }
 }
 

@@ -2,8 +2,8 @@
 
 use crate::agent::Agent;
 use crate::plan::Planned;
-use vgpu_model::Block;
 use vgpu_model::pm4::*;
+use vgpu_model::{Arch, Block, Scope};
 
 #[derive(Default)]
 struct Writer(Vec<u32>);
@@ -19,7 +19,7 @@ impl Writer {
     }
 
     fn aim(&mut self, engine: Option<u32>, instance: Option<u32>) {
-        self.set(GRBM_GFX_INDEX, Target { engine, instance }.encode());
+        self.set(GRBM_GFX_INDEX, Target { engine, array: None, instance }.encode());
     }
 
     fn broadcast(&mut self) {
@@ -30,8 +30,9 @@ impl Writer {
         self.command(EVENT_WRITE, &[CS_PARTIAL_FLUSH]);
     }
 
-    fn copy(&mut self, register: u32, address: u64) {
-        self.command(COPY_DATA, &[REGISTER_TO_MEMORY, register, 0, address as u32, (address >> 32) as u32]);
+    fn copy(&mut self, arch: Arch, register: u32, address: u64) {
+        let control = if arch.is_rdna() { REGISTER_TO_L2 } else { REGISTER_TO_MEMORY };
+        self.command(COPY_DATA, &[control, register, 0, address as u32, (address >> 32) as u32]);
     }
 }
 
@@ -39,21 +40,31 @@ fn instance(one: &Planned) -> Option<u32> {
     one.block.has_instances().then_some(one.event.instance)
 }
 
-pub fn start(planned: &[Planned]) -> Vec<u32> {
+pub fn start(arch: Arch, planned: &[Planned]) -> Vec<u32> {
     const ALL_VMIDS: u32 = 0xffff << 16;
     const ALL_SIMDS_AND_BANKS: u32 = 0x0f0f_f000;
+    const RDNA_STAGES: u32 = 0x55;
+    const FORCED_ON_FOR_ALL_VMIDS: u32 = 0x1_ffff;
     let mut out = Writer::default();
     out.wait_for_kernels();
     out.broadcast();
-    out.set(RLC_PERFMON_CLK_CNTL, 1);
+    if !arch.is_rdna() {
+        out.set(RLC_PERFMON_CLK_CNTL, 1);
+    }
     out.set(CP_PERFMON_CNTL, PERFMON_RESET);
     if planned.iter().any(|one| one.block.has_instances()) {
-        out.set(SQ_PERFCOUNTER_CTRL, ALL_VMIDS | 0x7f);
+        out.set(SQ_PERFCOUNTER_CTRL, if arch.is_rdna() { RDNA_STAGES } else { ALL_VMIDS | 0x7f });
+    }
+    if arch.is_rdna() && planned.iter().any(|one| one.block != Block::Grbm) {
+        out.set(SQ_PERFCOUNTER_CTRL2, FORCED_ON_FOR_ALL_VMIDS);
     }
     for one in planned {
         let event = one.selected & one.block.event_mask();
         out.aim(None, instance(one));
-        if one.block == Block::Sq {
+        if one.block == Block::Sq && arch.is_rdna() {
+            out.set(one.registers.select, event);
+            out.set(SQ_PERFCOUNTER_CTRL, RDNA_STAGES);
+        } else if one.block == Block::Sq {
             out.set(one.registers.select, ALL_SIMDS_AND_BANKS | event);
             out.set(SQ_PERFCOUNTER_MASK, u32::MAX);
             out.set(SQ_PERFCOUNTER_CTRL, ALL_VMIDS | 0x57);
@@ -85,7 +96,12 @@ pub fn read(agent: &Agent, planned: &[Planned], results: u64) -> Vec<u32> {
     let bytes = next - results;
     let lines = (results % 256 + bytes) / 256 + u64::from(!bytes.is_multiple_of(256));
     let (low, high) = ((results >> 8) as u32, (results >> 40) as u32 & 0xff);
-    out.command(ACQUIRE_MEM, &[WRITE_BACK_AND_INVALIDATE, lines as u32, 0, low, high, 0x10]);
+    if agent.arch.is_rdna() {
+        const WRITE_BACK_L2: u32 = 0x1_8000;
+        out.command(ACQUIRE_MEM, &[0, lines as u32, 0, low, high, 0x10, WRITE_BACK_L2]);
+    } else {
+        out.command(ACQUIRE_MEM, &[WRITE_BACK_AND_INVALIDATE, lines as u32, 0, low, high, 0x10]);
+    }
     out.0
 }
 
@@ -95,10 +111,19 @@ fn read_xcc(agent: &Agent, planned: &[Planned], next: &mut u64) -> Vec<u32> {
     out.wait_for_kernels();
     for one in planned {
         out.broadcast();
-        for engine in 0..agent.values_per_event(one.block) {
-            out.aim(one.block.in_shader_engine().then_some(engine), instance(one));
-            out.copy(one.registers.low, *next);
-            out.copy(one.registers.high, *next + 4);
+        for place in 0..agent.values_per_event(one.block) {
+            if one.block.scope(agent.arch) == Scope::WorkgroupProcessor {
+                let (array, processor) = (place / agent.processors_per_array(), place % agent.processors_per_array());
+                let arrays = agent.arch.arrays_per_engine();
+                let (engine, array, instance) = (Some(array / arrays), Some(array % arrays), Some(processor << 2));
+                out.set(GRBM_GFX_INDEX, Target { engine, array, instance }.encode());
+                // The result's high half keeps whatever the buffer held.
+                out.copy(agent.arch, one.registers.low, *next);
+            } else {
+                out.aim(one.block.in_shader_engine().then_some(place), instance(one));
+                out.copy(agent.arch, one.registers.low, *next);
+                out.copy(agent.arch, one.registers.high, *next + 4);
+            }
             *next += 8;
         }
     }
@@ -106,11 +131,13 @@ fn read_xcc(agent: &Agent, planned: &[Planned], next: &mut u64) -> Vec<u32> {
     out.0
 }
 
-pub fn stop() -> Vec<u32> {
+pub fn stop(arch: Arch) -> Vec<u32> {
     let mut out = Writer::default();
     out.broadcast();
     out.set(CP_PERFMON_CNTL, PERFMON_STOP);
-    out.set(RLC_PERFMON_CLK_CNTL, 0);
+    if !arch.is_rdna() {
+        out.set(RLC_PERFMON_CLK_CNTL, 0);
+    }
     out.wait_for_kernels();
     out.0
 }

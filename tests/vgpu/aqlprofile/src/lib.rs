@@ -1,6 +1,6 @@
 //! A stand-in for the counter calls of `libhsa-amd-aqlprofile64.so.1`, which no registry carries.
 //!
-//! It emits the PM4 that the real library does for CDNA GPUs. Every function has the safety
+//! It emits the PM4 that the real library does for CDNA and gfx11 GPUs. Every function has the safety
 //! contract of its namesake in `aql_profile_v2.h`.
 
 mod abi;
@@ -92,12 +92,13 @@ unsafe extern "C" fn aqlprofile_get_pmc_info(profile: Option<&Profile>, attribut
         match attribute {
             // SAFETY: for this attribute the profile has an event, and `value` is a u32.
             INFO_BLOCK_COUNTERS => unsafe {
-                value.cast::<u32>().write(agent.validate(&*profile.events)?.slots().len() as u32);
+                value.cast::<u32>().write(agent.validate(&*profile.events)?.slots(agent.arch).len() as u32);
             },
             // SAFETY: for this attribute `value` is a query, whose name is a C string.
             INFO_BLOCK_ID => unsafe {
                 let query = &mut *value.cast::<BlockQuery>();
                 let block: Block = CStr::from_ptr(query.name).to_string_lossy().parse().or(Err(ERROR))?;
+                agent.block(block as u32)?;
                 (query.id, query.instances) = (block as u32, agent.instances(block));
             },
             _ => return Err(INVALID_ARGUMENT),
@@ -133,7 +134,11 @@ unsafe extern "C" fn aqlprofile_pmc_create_packets(
 
         // The real library asks for one word more than it fills, and clears none.
         let results = buffer(8 * (plan::results(&agent, &planned).count() + 1), RESULT_BUFFER)?;
-        let programs = [commands::read(&agent, &planned, results.address), commands::start(&planned), commands::stop()];
+        let programs = [
+            commands::read(&agent, &planned, results.address),
+            commands::start(agent.arch, &planned),
+            commands::stop(agent.arch),
+        ];
         let room = |program: &Vec<u32>| (4 * program.len()).next_multiple_of(256);
         let commands = buffer(programs.iter().map(room).sum(), COMMAND_BUFFER)?;
 
@@ -203,7 +208,8 @@ unsafe extern "C" fn aqlprofile_iterate_event_coord(
     data: *mut c_void,
 ) -> Status {
     status(|| {
-        let dimensions = find_agent(agent)?.dimensions(agent::block(&event)?);
+        let agent = find_agent(agent)?;
+        let dimensions = agent.dimensions(agent.block(event.block)?);
         let mut stride: u64 = dimensions.iter().map(|&(_, extent)| u64::from(extent)).product();
         for (position, (id, extent)) in (0..).zip(dimensions) {
             stride /= u64::from(extent);

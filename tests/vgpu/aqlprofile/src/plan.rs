@@ -1,7 +1,7 @@
 //! Gives each requested event a counter slot, and a place among the results.
 
 use crate::abi::{ERROR, Event, INVALID_ARGUMENT, Status};
-use crate::agent::{self, Agent};
+use crate::agent::Agent;
 use vgpu_model::{Arch, Block, Registers};
 
 #[derive(Clone, Copy)]
@@ -18,9 +18,9 @@ pub struct Planned {
 pub fn plan(agent: &Agent, events: &[Event]) -> Result<Vec<Planned>, Status> {
     let mut planned: Vec<Planned> = Vec::new();
     for (event, hidden) in with_levels(events) {
-        let block = agent::block(&event)?;
+        let block = agent.block(event.block)?;
         let used = planned.iter().filter(|other| other.block == block && other.event.instance == event.instance);
-        let registers = *block.slots().get(used.count()).ok_or(ERROR)?;
+        let registers = *block.slots(agent.arch).get(used.count()).ok_or(ERROR)?;
         planned.push(Planned { event, hidden, block, registers, selected: selected(agent.arch, block, &event)? });
     }
     if planned.is_empty() { Err(ERROR) } else { Ok(planned) }

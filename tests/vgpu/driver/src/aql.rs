@@ -18,6 +18,8 @@ const BARRIER_AND: u8 = 3;
 const BARRIER_OR: u8 = 5;
 const FORMAT_PM4: u8 = 1;
 const FORMAT_BARRIER_VALUE: u8 = 2;
+/// Made up, to stand for kinds that no tool knows yet. The packet is copied to the address that it holds.
+const FORMAT_ECHO: u8 = 0xee;
 
 /// In `amd_queue_t` the properties lie this far past the read index.
 const PROPERTIES: u64 = 52;
@@ -177,6 +179,10 @@ fn decode(step: &mut Step, kind: u8, packet: Ptr) -> Obstacle {
             condition: packet.at(32).read(),
         },
         (VENDOR, FORMAT_BARRIER_VALUE) => fail!("{} has no barrier-value packets", step.gpu.device),
+        (VENDOR, FORMAT_ECHO) => {
+            Ptr(packet.at(8).read()).copy_from(packet, PACKET_BYTES);
+            Obstacle::Until(step.time + PACKET_NS)
+        }
         (VENDOR, format) => fail!("vendor packets of format {format} are not simulated"),
         _ => fail!("AQL packets of type {kind} are not simulated"),
     }

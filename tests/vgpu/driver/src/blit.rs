@@ -16,10 +16,13 @@ impl Blit {
     pub fn recognise(descriptor: Ptr) -> Option<Blit> {
         const HEADER_BYTES: u64 = 256;
         const SCALAR_MEMORY: u32 = 0b11_0000;
+        const RDNA_SCALAR_MEMORY: u32 = 0b11_1101;
         if descriptor.at(16).read::<u64>() != HEADER_BYTES {
             return None;
         }
-        let is_load = |index: &u64| descriptor.at(HEADER_BYTES + 8 * index).read::<u32>() >> 26 == SCALAR_MEMORY;
+        let is_load = |index: &u64| {
+            matches!(descriptor.at(HEADER_BYTES + 8 * index).read::<u32>() >> 26, SCALAR_MEMORY | RDNA_SCALAR_MEMORY)
+        };
         match (0..8).take_while(is_load).count() {
             6 => Some(Blit::AlignedCopy),
             4 => Some(Blit::MisalignedCopy),

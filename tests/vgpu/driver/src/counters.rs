@@ -3,9 +3,11 @@
 //! While they count, only the kernels that start and end are noted. A value is worked out from
 //! those notes when its register is read.
 
+use crate::journal::{Entry, Journal};
+use crate::root::MACHINE;
 use crate::work::Work;
 use vgpu_model::pm4::{PERFMON_COUNT, PERFMON_RESET, PERFMON_SAMPLE, PERFMON_STOP, Target};
-use vgpu_model::{Arch, Block, Counter, Device, Scope};
+use vgpu_model::{Arch, Block, Counter, Device, PowerLevel, Scope};
 
 /// The most that any device has, and that `GRBM_GFX_INDEX` is ever given.
 const ENGINES: usize = 8;
@@ -25,10 +27,11 @@ pub enum Phase {
     End,
 }
 
-struct Credit {
-    work: Work,
-    phase: Phase,
-    counted_by_sq: bool,
+#[derive(Clone, Copy)]
+pub struct Credit {
+    pub work: Work,
+    pub phase: Phase,
+    pub counted_by_sq: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -70,7 +73,7 @@ impl Bank {
         for (rank, unit) in units.iter().enumerate() {
             ranks[unit.xcc as usize][unit.engine as usize][unit.instance as usize] = Some(rank as u16);
         }
-        let slots = block.slots().iter().map(|_| Slot::default()).collect();
+        let slots = block.slots(device.arch()).iter().map(|_| Slot::default()).collect();
         Bank { block, units: units.len(), ranks, slots }
     }
 }
@@ -83,28 +86,42 @@ pub struct Counters {
     credits: Vec<Credit>,
     /// How many of the credits the value registers show.
     sampled: usize,
+    /// Where processes share the counters, the credits come from this.
+    journal: Option<Journal>,
 }
 
 impl Counters {
-    pub fn new(device: Device) -> Counters {
+    pub fn new(gpu: usize, device: Device) -> Counters {
+        let blocks = device.arch().blocks();
         let mut registers = vec![None; REGISTERS.len()];
-        for (bank, block) in (0..).zip(Block::ALL) {
-            for (slot, at) in (0..).zip(block.slots()) {
+        for (bank, block) in (0..).zip(blocks) {
+            for (slot, at) in (0..).zip(block.slots(device.arch())) {
                 for (address, role) in [(at.select, Role::Select), (at.low, Role::Low), (at.high, Role::High)] {
                     registers[(address - REGISTERS.start) as usize] = Some(Register { bank, slot, role });
                 }
             }
         }
-        let banks = Block::ALL.map(|block| Bank::new(device, block)).into();
-        Counters { device, registers, banks, counting: false, credits: Vec::new(), sampled: 0 }
+        let banks = blocks.iter().map(|&block| Bank::new(device, block)).collect();
+        Counters {
+            device,
+            registers,
+            banks,
+            counting: false,
+            credits: Vec::new(),
+            sampled: 0,
+            journal: Journal::open(gpu),
+        }
     }
 
     pub fn credit(&mut self, work: Work, phase: Phase, counted_by_sq: bool) {
-        if self.counting {
+        let credit = Credit { work, phase, counted_by_sq };
+        if let Some(journal) = &mut self.journal {
+            journal.append(Entry::Credit(credit));
+        } else if self.counting {
             if self.credits.len() == MAX_CREDITS {
                 fail!("the counters ran for {} kernels with no stop or reset", MAX_CREDITS / 2);
             }
-            self.credits.push(Credit { work, phase, counted_by_sq });
+            self.credits.push(credit);
         }
     }
 
@@ -116,6 +133,12 @@ impl Counters {
             _ => fail!("the value {value:#x} of CP_PERFMON_CNTL is not simulated"),
         }
         self.counting = matches!(value, PERFMON_COUNT | PERFMON_SAMPLE);
+        if let Some(journal) = &mut self.journal {
+            journal.append(Entry::Control(value));
+            if value == PERFMON_SAMPLE {
+                self.credits = journal.credits();
+            }
+        }
         if matches!(value, PERFMON_RESET | PERFMON_SAMPLE) {
             self.sampled = self.credits.len();
             self.banks.iter_mut().flat_map(|bank| &mut bank.slots).for_each(|slot| slot.counter = None);
@@ -155,12 +178,19 @@ impl Counters {
     fn value(&mut self, register: Register, xcc: usize, target: Target) -> u64 {
         let bank = &mut self.banks[usize::from(register.bank)];
         let (block, slot, figures) = (bank.block, usize::from(register.slot), self.device.figures());
-        let instances = match block.scope() {
-            Scope::L2Channel => figures.arch.l2_channels_per_xcc(),
+        let instances = match block.scope(figures.arch) {
+            Scope::L2Channel if !figures.arch.is_rdna() => figures.arch.l2_channels_per_xcc(),
             _ => INSTANCES as u32,
         };
         let engine = if block.in_shader_engine() { target.engine } else { Some(0) };
-        let instance = if block.has_instances() { target.instance } else { Some(0) };
+        let instance = match block.scope(figures.arch) {
+            Scope::WorkgroupProcessor => {
+                let per_array = figures.places_per_engine / 2 / figures.arch.arrays_per_engine();
+                target.array.zip(target.instance).map(|(array, instance)| array * per_array + (instance >> 2))
+            }
+            _ if block.has_instances() => target.instance,
+            _ => Some(0),
+        };
         let (engine, instance) = match (engine, instance) {
             (Some(engine), Some(instance)) if engine < figures.engines_per_xcc && instance < instances => {
                 (engine as usize, instance as usize)
@@ -171,7 +201,7 @@ impl Counters {
         let Some(rank) = bank.ranks[xcc][engine][instance] else { return 0 };
 
         let event = bank.slots[slot].events[instance];
-        let coarse = block == Block::Sq && event == Arch::COARSE_ACCUMULATOR;
+        let coarse = block == Block::Sq && event == Arch::COARSE_ACCUMULATOR && !figures.arch.is_rdna();
         let accumulates = coarse || block == Block::Sq && event == figures.arch.accumulator();
         let counter = match slot.checked_sub(1) {
             _ if !accumulates => Counter::new(block, event),
@@ -179,21 +209,26 @@ impl Counters {
             None => return 0,
         };
 
+        let is_gated = figures.arch.is_rdna() && MACHINE.power_level == PowerLevel::Auto;
+        if is_gated && block != Block::Grbm && counter != Counter::SQ_WAVES {
+            return 0;
+        }
+
         let slot = &mut bank.slots[slot];
         if slot.counter != Some(counter) {
             slot.counter = Some(counter);
-            sum(&self.credits[..self.sampled], counter, bank.units, &mut slot.values);
+            sum(self.device, &self.credits[..self.sampled], counter, bank.units, &mut slot.values);
         }
         let value = slot.values[usize::from(rank)];
         if coarse { value / 4 } else { value }
     }
 }
 
-fn sum(credits: &[Credit], counter: Counter, units: usize, values: &mut Vec<u64>) {
+fn sum(device: Device, credits: &[Credit], counter: Counter, units: usize, values: &mut Vec<u64>) {
     values.clear();
     values.resize(units, 0);
     for credit in credits.iter().filter(|credit| credit.counted_by_sq || counter.block != Block::Sq) {
-        credit.work.for_each_unit(counter, units, |rank, value| {
+        credit.work.for_each_unit(device, counter, units, |rank, value| {
             values[rank] += match credit.phase {
                 Phase::Start => value / 3,
                 Phase::End => value - value / 3,

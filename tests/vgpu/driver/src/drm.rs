@@ -78,10 +78,11 @@ struct GpuInfo {
 #[unsafe(no_mangle)]
 extern "C" fn amdgpu_query_gpu_info(handle: &Handle, info: *mut GpuInfo) -> c_int {
     const FAMILY_AI: u32 = 141;
+    const FAMILY_GC_11: u32 = 145;
     let figures = MACHINE.gpus[handle.gpu].figures();
     Ptr(info as u64).write(GpuInfo {
         asic_id: figures.pci_device,
-        family: FAMILY_AI,
+        family: if figures.arch.is_rdna() { FAMILY_GC_11 } else { FAMILY_AI },
         engine_khz: u64::from(figures.clock_mhz) * 1000,
         memory_khz: u64::from(figures.memory_clock_mhz) * 1000,
         counter_khz: (1_000_000 / MACHINE.tick_ns()) as u32,

@@ -107,7 +107,7 @@ impl Default for State {
         let gpu = |(index, &device)| Gpu {
             index,
             device,
-            counters: Counters::new(device),
+            counters: Counters::new(index, device),
             kernels: Kernels::default(),
             doorbells: None,
         };

@@ -65,6 +65,8 @@ pub struct Kernels {
     by_address: BTreeMap<u64, Code>,
     /// The runtime's own copy kernels aren't counted.
     dispatches: u64,
+    /// By the name of the workload's profile.
+    launches: BTreeMap<&'static str, usize>,
 }
 
 impl Kernels {
@@ -94,10 +96,13 @@ fn choose_work(step: &mut Step, code: Code, launch: Launch) -> Work {
     match (&MACHINE.values, code) {
         (Values::ClosedForm, _) => Work::ClosedForm(launch),
         (Values::Replay(rows), Code::Loaded(_)) => {
-            Work::Profile { launch, profile: &rows[ordinal as usize % rows.len()], seed: 0 }
+            Work::Profile { launch, profile: &rows[ordinal as usize % rows.len()], seed: 0, factor: 1.0 }
         }
         (Values::Workload { seed, .. }, Code::Loaded(Some(profile))) => {
-            Work::Profile { launch, profile, seed: Work::seed([*seed, step.gpu.index as u64, ordinal]) }
+            let launches = step.gpu.kernels.launches.entry(&profile.name).or_default();
+            let factor = profile.factor(*launches);
+            *launches += 1;
+            Work::Profile { launch, profile, seed: Work::seed([*seed, step.gpu.index as u64, ordinal]), factor }
         }
         _ => Work::WavesOnly(launch),
     }

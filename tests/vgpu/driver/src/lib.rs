@@ -16,6 +16,7 @@ mod drm;
 mod engine;
 mod events;
 mod interpose;
+mod journal;
 mod kernel;
 mod kfd;
 mod memory;

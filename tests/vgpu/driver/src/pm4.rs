@@ -13,6 +13,7 @@ const COPY: u32 = header(COPY_DATA, 5);
 const PREDICATE: u32 = header(PRED_EXEC, 1);
 const EVENT: u32 = header(EVENT_WRITE, 1);
 const FLUSH_CACHES: u32 = header(ACQUIRE_MEM, 6);
+const FLUSH_RDNA_CACHES: u32 = header(ACQUIRE_MEM, 7);
 
 /// A command buffer that is being run.
 pub struct Commands {
@@ -40,7 +41,7 @@ impl Commands {
             fail!("page fault: the command buffer at {address:#x} is not in executable memory");
         };
         // The runtime sends a cache flush by itself whenever it has loaded code.
-        if bytes > 0 && next.read::<u32>() & !0xff == FLUSH_CACHES {
+        if bytes > 0 && matches!(next.read::<u32>() & !0xff, FLUSH_CACHES | FLUSH_RDNA_CACHES) {
             step.gpu.kernels.forget_code();
         }
         let targets = Default::default();
@@ -72,7 +73,7 @@ impl Commands {
                         return None;
                     }
                 }
-                FLUSH_CACHES => {}
+                FLUSH_CACHES | FLUSH_RDNA_CACHES => {}
                 _ => fail!("the PM4 command {header:#010x} is not simulated"),
             }
             self.next = after;
@@ -92,13 +93,13 @@ impl Commands {
                 }
             }
             // Clock gating and the choice of shader stages and compute units aren't modelled.
-            (RLC_PERFMON_CLK_CNTL | SQ_PERFCOUNTER_CTRL | SQ_PERFCOUNTER_MASK, None) => {}
+            (RLC_PERFMON_CLK_CNTL | SQ_PERFCOUNTER_CTRL | SQ_PERFCOUNTER_CTRL2 | SQ_PERFCOUNTER_MASK, None) => {}
             (address, None) => step.gpu.counters.select(address, self.targets[0], value),
         }
     }
 
     fn copy(&mut self, step: &mut Step, [control, register, _, low, high]: [u32; 5]) {
-        if control != REGISTER_TO_MEMORY {
+        if !matches!(control, REGISTER_TO_MEMORY | REGISTER_TO_L2) {
             fail!("COPY_DATA with the control word {control:#x} is not simulated");
         }
         let xcc = match self.predicate {

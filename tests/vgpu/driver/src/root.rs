@@ -8,11 +8,12 @@ use std::sync::LazyLock;
 use vgpu_model::Machine;
 
 /// Real paths, and what stands for them in the folder.
-const REDIRECTED: [(&str, &str); 6] = [
+const REDIRECTED: [(&str, &str); 7] = [
     ("/dev/kfd", "/dev/kfd"),
     ("/dev/dri", "/dev/dri"),
     ("/sys/devices/virtual/kfd/kfd", "/kfd"),
     ("/sys/class/kfd/kfd", "/kfd"),
+    ("/sys/class/drm", "/drm"),
     ("/sys/module/amdgpu", "/module"),
     ("/proc/modules", "/modules"),
 ];

@@ -13,6 +13,7 @@ const TRAP: u16 = 6;
 const POLL: u16 = 8;
 const ATOMIC: u16 = 10;
 const FILL: u16 = 11;
+const CACHE_CONTROL: u16 = 1 << 8 | 17;
 const GLOBAL_TIMESTAMP: u16 = 2 << 8 | 13;
 
 const POLL_MEMORY_UNTIL_EQUAL: u32 = 0b1011;
@@ -65,6 +66,7 @@ fn execute(step: &Step, command: Ptr) -> Option<u64> {
             memory.fill(gpu, pair(1), word(3), u64::from(word(4) & COUNT_MASK & !3) + 4);
             5
         }
+        CACHE_CONTROL => 5,
         GLOBAL_TIMESTAMP => {
             operand(8).write(clock::timestamp(step.time));
             3

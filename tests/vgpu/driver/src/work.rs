@@ -1,6 +1,6 @@
 //! What one dispatch adds to each counter.
 
-use vgpu_model::{Amount, Counter, Launch, Profile, closed_form, share};
+use vgpu_model::{Amount, Counter, Device, Launch, Profile, closed_form, share};
 
 #[derive(Clone, Copy)]
 pub enum Work {
@@ -9,6 +9,8 @@ pub enum Work {
         launch: Launch,
         profile: &'static Profile,
         seed: u64,
+        /// On the duration and the totals.
+        factor: f64,
     },
     /// A kernel that the workload doesn't describe.
     WavesOnly(Launch),
@@ -27,45 +29,45 @@ impl Work {
 
     /// The duration, if the dispatch has one of its own.
     pub fn nanoseconds(&self) -> Option<u64> {
-        let &Work::Profile { profile, seed, .. } = self else { return None };
-        Some(with_noise(profile.nanoseconds, profile.duration_noise, seed))
+        let &Work::Profile { profile, seed, factor, .. } = self else { return None };
+        Some(varied(profile.nanoseconds, factor, profile.duration_noise, seed))
     }
 
     /// Calls `add` with the rank and the value of each of the block's `units` copies.
-    pub fn for_each_unit(&self, counter: Counter, units: usize, mut add: impl FnMut(usize, u64)) {
+    pub fn for_each_unit(&self, device: Device, counter: Counter, units: usize, mut add: impl FnMut(usize, u64)) {
         let total = match *self {
             Work::ClosedForm(launch) => {
-                return closed_form::values(counter, launch, units)
+                return closed_form::values(device, counter, launch, units)
                     .enumerate()
                     .for_each(|(rank, value)| add(rank, value));
             }
-            Work::Profile { launch, profile, seed } => match profile.amount(counter) {
+            Work::Profile { launch, profile, seed, factor } => match profile.amount(counter) {
                 Some(Amount::PerUnit(values)) => {
                     return values.iter().enumerate().for_each(|(rank, &value)| add(rank, value));
                 }
                 Some(&Amount::Total(total)) => {
                     let Counter { block, event, accumulated } = counter;
                     let seed = Work::seed([seed, block as u64, event.into(), accumulated.into()]);
-                    with_noise(total, profile.noise, seed)
+                    varied(total, factor, profile.noise, seed)
                 }
-                None => undescribed(counter, launch),
+                None => undescribed(device, counter, launch),
             },
-            Work::WavesOnly(launch) => undescribed(counter, launch),
+            Work::WavesOnly(launch) => undescribed(device, counter, launch),
         };
         (0..units).for_each(|rank| add(rank, share(total, rank, units)));
     }
 }
 
-fn undescribed(counter: Counter, launch: Launch) -> u64 {
-    if counter.counts_waves() { launch.waves() } else { 0 }
+fn undescribed(device: Device, counter: Counter, launch: Launch) -> u64 {
+    if counter.counts_waves() { launch.waves_of(device.arch().wave_size()) } else { 0 }
 }
 
-/// A lognormal draw whose mean is `mean`.
-fn with_noise(mean: u64, sigma: f64, seed: u64) -> u64 {
-    if sigma == 0.0 {
+/// A lognormal draw whose mean is `mean` times `factor`.
+fn varied(mean: u64, factor: f64, sigma: f64, seed: u64) -> u64 {
+    if sigma == 0.0 && factor == 1.0 {
         return mean;
     }
     let [u, v] = [1, 2].map(|draw| ((Work::seed([seed, draw]) >> 11) + 1) as f64 / (1_u64 << 53) as f64);
     let normal = (-2.0 * u.ln()).sqrt() * (std::f64::consts::TAU * v).cos();
-    (mean as f64 * (sigma * normal - sigma * sigma / 2.0).exp()).round() as u64
+    (mean as f64 * factor * (sigma * normal - sigma * sigma / 2.0).exp()).round() as u64
 }

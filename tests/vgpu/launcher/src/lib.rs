@@ -17,6 +17,6 @@
 mod printed;
 mod runtime;
 
-pub use printed::{Launched, Printed};
+pub use printed::{Launched, Printed, Progress};
 pub use runtime::{Runtime, Vgpu, stand_in};
-pub use vgpu_model::{Arch, Block, Counter, Device, Figures, Launch, Unit, closed_form};
+pub use vgpu_model::{Arch, Block, Counter, Device, Figures, Launch, PowerLevel, Unit, closed_form};

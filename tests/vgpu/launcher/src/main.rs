@@ -13,13 +13,13 @@ use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use vgpu_model::{Device, Machine, Values};
+use vgpu_model::{Device, Machine, PowerLevel, Values};
 
 /// Runs a command on simulated AMD GPUs, under AMD's real runtimes.
 #[derive(Parser)]
 #[command(name = "vgpu")]
 struct Options {
-    /// mi100, mi210, mi300x, mi300x-cpx, mi325x or mi355x; a list gives one GPU of each
+    /// mi100, mi210, mi300x, mi300x-cpx, mi325x, mi355x, rx7900xtx, radeon8060s or vega8; a list gives one GPU of each
     #[arg(long, required = true, value_delimiter = ',', value_name = "LIST")]
     device: Vec<Device>,
 
@@ -50,6 +50,14 @@ struct Options {
     /// The driver's interface version; from 1.14 on, events have ages
     #[arg(long, value_name = "1.N", default_value = "1.13", value_parser = kfd_minor)]
     kfd_version: u32,
+
+    /// auto, at which most counters of an RDNA GPU read 0, or profile_standard
+    #[arg(long, value_name = "LEVEL", default_value = "auto")]
+    power_level: PowerLevel,
+
+    /// Share the GPUs' counters with every process that is given this folder
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["workload", "replay"])]
+    share_counters: Option<PathBuf>,
 
     /// Leave the aqlprofile stand-in off the library path
     #[arg(long)]
@@ -87,6 +95,7 @@ fn describe(options: &Options) -> Result<Machine> {
         kfd_minor: options.kfd_version,
         sample_cost_ns: u64::from(options.sample_cost_us) * 1000,
         values,
+        power_level: options.power_level,
     })
 }
 
@@ -113,6 +122,10 @@ fn prepare(options: &Options) -> Result<Command> {
     let mut command = Command::new(&options.command[0]);
     command.args(&options.command[1..]);
     command.env(Machine::ROOT_VARIABLE, &root).env("LD_PRELOAD", appended("LD_PRELOAD", &driver));
+    if let Some(folder) = &options.share_counters {
+        let folder = folder.canonicalize().with_context(|| folder.display().to_string())?;
+        command.env(Machine::SHARED_VARIABLE, folder);
+    }
     if !options.no_aqlprofile {
         command.env("LD_LIBRARY_PATH", appended("LD_LIBRARY_PATH", &root.join(root::LIBRARIES)));
     }

@@ -23,6 +23,15 @@ pub struct Launched {
     pub launches: u64,
 }
 
+/// A line that `hsa steady` prints as it goes.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Progress {
+    pub pid: i32,
+    /// Since its first launch.
+    pub ns: u64,
+    pub finished: u64,
+}
+
 impl Launched {
     pub fn launch(&self) -> Launch {
         Launch { grid: self.grid, workgroup: self.workgroup }

@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use vgpu_model::Device;
+use vgpu_model::{Device, PowerLevel};
 
 /// A real HSA runtime, with the test programs built for it.
 ///
@@ -12,7 +12,7 @@ use vgpu_model::Device;
 pub struct Runtime {
     /// `conda`, `distribution` or `rocm`.
     pub name: String,
-    /// The devices that its HSA runtime knows.
+    /// The Instinct devices that its HSA runtime knows.
     pub devices: Vec<Device>,
     /// The devices on which its HIP programs run; none if it has no HIP.
     pub hip_devices: Vec<Device>,
@@ -21,6 +21,7 @@ pub struct Runtime {
     /// The folder that has `libhsa-runtime64.so.1`.
     pub libraries: PathBuf,
     pub rocprofv3: Option<PathBuf>,
+    other_devices: Vec<Device>,
     programs: PathBuf,
 }
 
@@ -51,14 +52,15 @@ impl Runtime {
         let programs = home().join(name);
         let facts = std::fs::read_to_string(programs.join("runtime.txt")).ok()?;
         let fact = |key: &str| facts.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix('='));
-        let devices = |key| {
+        let devices = |key, among: &[Device]| {
             let archs = fact(key).unwrap_or_default();
-            Device::ALL.into_iter().filter(|device| archs.contains(device.arch().name())).collect()
+            among.iter().copied().filter(|device| archs.contains(device.arch().name())).collect()
         };
         Some(Runtime {
             name: name.to_owned(),
-            devices: devices("archs"),
-            hip_devices: devices("hip_archs"),
+            devices: devices("archs", &Device::INSTINCT),
+            other_devices: devices("archs", &Device::OTHERS),
+            hip_devices: devices("hip_archs", &Device::INSTINCT),
             real_aqlprofile: fact("aqlprofile") == Some("real"),
             libraries: fact("libraries")?.into(),
             rocprofv3: fact("rocprofv3").filter(|path| !path.is_empty()).map(PathBuf::from),
@@ -67,10 +69,10 @@ impl Runtime {
     }
 
     pub fn knows(&self, device: Device) -> bool {
-        self.devices.contains(&device)
+        self.devices.contains(&device) || self.other_devices.contains(&device)
     }
 
-    /// The path of `hsa`, `hip`, `transpose` or `libpassthrough.so`.
+    /// The path of `hsa`, `hip`, `transpose` or a library such as `libpassthrough.so`.
     pub fn program(&self, name: &str) -> PathBuf {
         self.programs.join(name)
     }
@@ -130,6 +132,14 @@ impl Vgpu {
 
     pub fn kfd_version(self, version: &str) -> Self {
         self.option("--kfd-version", version)
+    }
+
+    pub fn power_level(self, level: PowerLevel) -> Self {
+        self.option("--power-level", level.name())
+    }
+
+    pub fn share_counters(self, folder: impl AsRef<Path>) -> Self {
+        self.option("--share-counters", folder.as_ref())
     }
 
     /// Leaves out the stand-in. A real aqlprofile stays where it is.

@@ -19,7 +19,10 @@ pub fn files(machine: &Machine) -> Vec<(String, String)> {
     let mut files: Vec<_> = fixed.map(|(path, text)| (path.to_owned(), text.to_owned())).into();
     cpu(machine.gpus.len() as u64).write(0, &mut files);
     for (index, &device) in machine.gpus.iter().enumerate() {
-        files.push((format!("dev/dri/renderD{}", Machine::FIRST_RENDER_MINOR + index), String::new()));
+        let render = format!("renderD{}", Machine::FIRST_RENDER_MINOR + index);
+        files.push((format!("dev/dri/{render}"), String::new()));
+        let level = format!("{}\n", machine.power_level.name());
+        files.push((format!("drm/{render}/device/power_dpm_force_performance_level"), level));
         gpu(index as u64, device).write(index + 1, &mut files);
     }
     files
@@ -89,19 +92,25 @@ fn gpu(index: u64, device: Device) -> Node {
         Arch::Gfx90a => (90010, 78),
         Arch::Gfx942 => (90402, 150),
         Arch::Gfx950 => (90500, 29),
+        Arch::Gfx90c => (90012, 472),
+        Arch::Gfx1100 => (110_000, 2250),
+        Arch::Gfx1151 => (110_501, 26),
     };
+    let (arrays, simds) = (figures.arch.arrays_per_engine(), if figures.arch.is_rdna() { 2 } else { 4 });
+    const SRAM_ECC: u64 = 1 << 26;
+    let missing = if Device::INSTINCT.contains(&device) { 0 } else { SRAM_ECC };
     let first_simd = 0x8000_0000 + 0x1000 * (index + 1);
     let properties = vec![
-        ("simd_count", 4 * u64::from(figures.compute_units)),
+        ("simd_count", simds * u64::from(figures.compute_units)),
         ("simd_id_base", first_simd),
         ("max_waves_per_simd", figures.waves_per_simd.into()),
         ("lds_size_in_kb", figures.lds_kib.into()),
         ("num_gws", 64),
-        ("wave_front_size", 64),
-        ("array_count", (figures.xccs * figures.engines_per_xcc).into()),
-        ("simd_arrays_per_engine", 1),
-        ("cu_per_simd_array", figures.places_per_engine.into()),
-        ("simd_per_cu", 4),
+        ("wave_front_size", figures.arch.wave_size().into()),
+        ("array_count", (figures.xccs * figures.engines_per_xcc * arrays).into()),
+        ("simd_arrays_per_engine", arrays.into()),
+        ("cu_per_simd_array", (figures.places_per_engine / arrays).into()),
+        ("simd_per_cu", simds),
         ("max_slots_scratch_cu", 32),
         ("gfx_target_version", target_version),
         ("vendor_id", 0x1002),
@@ -114,7 +123,7 @@ fn gpu(index: u64, device: Device) -> Node {
         ("max_engine_clk_fcompute", figures.clock_mhz.into()),
         ("fw_version", firmware),
         // An MI300X's: among others, 64-bit doorbells, SRAM ECC and shared virtual memory.
-        ("capability", 0x2c77_a280),
+        ("capability", 0x2c77_a280 & !missing),
         ("debug_prop", 0),
         ("sdma_fw_version", 19),
         ("unique_id", 0x5100_0000_0000_0001 + index),

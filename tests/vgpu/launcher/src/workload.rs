@@ -24,6 +24,10 @@ struct Kernel {
     #[serde(default)]
     noise: f64,
     #[serde(default)]
+    cold: Vec<f64>,
+    #[serde(default)]
+    cycle: Vec<f64>,
+    #[serde(default)]
     events: BTreeMap<Block, BTreeMap<u32, u64>>,
     /// By SQ level event.
     #[serde(default)]
@@ -36,9 +40,10 @@ pub fn read(file: &Path) -> Result<Vec<Profile>> {
 }
 
 fn profile(kernel: Kernel) -> Result<Profile> {
-    let Kernel { name, arch, nanoseconds, duration_noise, noise, events, accumulated } = kernel;
+    let Kernel { name, arch, nanoseconds, duration_noise, noise, cold, cycle, events, accumulated } = kernel;
     let is_sigma = |sigma| (0.0..=3.0).contains(sigma);
     ensure!(is_sigma(&noise) && is_sigma(&duration_noise), "{name}: noise is a σ from 0 to 3");
+    ensure!(cold.iter().chain(&cycle).all(|factor| (0.0..=1e3).contains(factor)), "{name}: a factor is from 0 to 1000");
 
     let mut counts = BTreeMap::new();
     for (block, totals) in events {
@@ -48,5 +53,14 @@ fn profile(kernel: Kernel) -> Result<Profile> {
     for Counter { block, event, .. } in counts.keys() {
         ensure!(*event <= block.event_mask(), "{name}: {} has no event {event}", block.name());
     }
-    Ok(Profile { name, archs: arch, nanoseconds, duration_noise, noise, counts: counts.into_iter().collect() })
+    Ok(Profile {
+        name,
+        archs: arch,
+        nanoseconds,
+        duration_noise,
+        noise,
+        cold,
+        cycle,
+        counts: counts.into_iter().collect(),
+    })
 }

@@ -1,5 +1,6 @@
-//! The hardware blocks that have counters, and their registers on gfx9.
+//! The hardware blocks that have counters, and their registers on gfx9 and gfx11.
 
+use crate::Arch;
 use serde::{Deserialize, Serialize};
 use std::str::FromStr;
 
@@ -17,6 +18,7 @@ pub enum Block {
     Tcc = 12,
     Tcp = 13,
     Td = 14,
+    Gl2c = 29,
 }
 
 /// What a GPU has one copy of a block for.
@@ -24,6 +26,8 @@ pub enum Block {
 pub enum Scope {
     Xcc,
     ShaderEngine,
+    /// A pair of compute units on RDNA. In an engine they are numbered by shader array first.
+    WorkgroupProcessor,
     ComputeUnit,
     L2Channel,
     L2Arbiter,
@@ -73,13 +77,23 @@ const SQ: [Registers; 8] = [
     slot(0xd9c7, 0xd1ce),
 ];
 
+/// gfx11 uses every other select register, and has no high halves.
+const RDNA_SQ: [Registers; 8] = {
+    let (mut slots, mut index) = (SQ, 0);
+    while index < slots.len() {
+        slots[index].select += index as u32;
+        index += 1;
+    }
+    slots
+};
+
 /// In the cache blocks the first two slots each have a second select register after them.
 const fn cache_slots(select: u32, low: u32) -> [Registers; 4] {
     [slot(select, low), slot(select + 2, low + 2), slot(select + 4, low + 4), slot(select + 5, low + 6)]
 }
 
 impl Block {
-    pub const ALL: [Block; 10] = [
+    pub const ALL: [Block; 11] = [
         Block::Cpc,
         Block::Cpf,
         Block::Grbm,
@@ -90,6 +104,7 @@ impl Block {
         Block::Tcc,
         Block::Tcp,
         Block::Td,
+        Block::Gl2c,
     ];
 
     pub fn name(self) -> &'static str {
@@ -104,32 +119,35 @@ impl Block {
             Block::Tcc => "TCC",
             Block::Tcp => "TCP",
             Block::Td => "TD",
+            Block::Gl2c => "GL2C",
         }
     }
 
-    pub fn scope(self) -> Scope {
+    pub fn scope(self, arch: Arch) -> Scope {
         match self {
+            Block::Sq if arch.is_rdna() => Scope::WorkgroupProcessor,
             Block::Cpc | Block::Cpf | Block::Grbm => Scope::Xcc,
             Block::Spi | Block::Sq => Scope::ShaderEngine,
             Block::Ta | Block::Tcp | Block::Td => Scope::ComputeUnit,
-            Block::Tcc => Scope::L2Channel,
+            Block::Tcc | Block::Gl2c => Scope::L2Channel,
             Block::Tca => Scope::L2Arbiter,
         }
     }
 
     /// Whether a register of this block is addressed by shader engine.
     pub fn in_shader_engine(self) -> bool {
-        matches!(self.scope(), Scope::ShaderEngine | Scope::ComputeUnit)
+        matches!(self, Block::Spi | Block::Sq | Block::Ta | Block::Tcp | Block::Td)
     }
 
-    /// Whether a register of this block is addressed by instance.
+    /// Whether an event of this block is chosen for each instance.
     pub fn has_instances(self) -> bool {
-        !matches!(self.scope(), Scope::Xcc | Scope::ShaderEngine)
+        !matches!(self, Block::Cpc | Block::Cpf | Block::Grbm | Block::Spi | Block::Sq)
     }
 
     /// One entry for each event that the block can count at once.
-    pub fn slots(self) -> &'static [Registers] {
+    pub fn slots(self, arch: Arch) -> &'static [Registers] {
         match self {
+            Block::Sq if arch.is_rdna() => &RDNA_SQ,
             Block::Cpc => &CPC,
             Block::Cpf => &CPF,
             Block::Grbm => &GRBM,
@@ -137,7 +155,7 @@ impl Block {
             Block::Sq => &SQ,
             Block::Ta => &TA,
             Block::Tca => &TCA,
-            Block::Tcc => &TCC,
+            Block::Tcc | Block::Gl2c => &TCC,
             Block::Tcp => &TCP,
             Block::Td => &TD,
         }

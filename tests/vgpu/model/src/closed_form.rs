@@ -19,8 +19,13 @@ impl Launch {
         (0..3).map(|axis| u64::from(self.grid[axis].div_ceil(self.workgroup[axis]))).product()
     }
 
-    /// Waves of 64 work-items. A workgroup at the grid's edge is smaller, and may need fewer.
+    /// Waves of 64 work-items.
     pub fn waves(&self) -> u64 {
+        self.waves_of(64)
+    }
+
+    /// A workgroup at the grid's edge is smaller, and may need fewer.
+    pub fn waves_of(&self, wave_size: u32) -> u64 {
         let [xs, ys, zs] = [0, 1, 2].map(|axis| {
             let (grid, size) = (u64::from(self.grid[axis]), u64::from(self.workgroup[axis]));
             [(grid / size, size), (1, grid % size)]
@@ -29,7 +34,7 @@ impl Launch {
         for (nx, x) in xs {
             for (ny, y) in ys {
                 for (nz, z) in zs {
-                    waves += nx * ny * nz * (x * y * z).div_ceil(64);
+                    waves += nx * ny * nz * (x * y * z).div_ceil(wave_size.into());
                 }
             }
         }
@@ -45,8 +50,8 @@ pub fn nanoseconds(launch: Launch) -> u64 {
 /// What each of a block's `units` copies counts, in the order of [`Device::units`].
 ///
 /// From 2^20 waves on, every value but a wave count needs more than 32 bits.
-pub fn values(counter: Counter, launch: Launch, units: usize) -> impl Iterator<Item = u64> {
-    let (waves, workgroups) = (launch.waves(), launch.workgroups());
+pub fn values(device: Device, counter: Counter, launch: Launch, units: usize) -> impl Iterator<Item = u64> {
+    let (waves, workgroups) = (launch.waves_of(device.arch().wave_size()), launch.workgroups());
     let identity = (counter.block as u64 * 1024 + u64::from(counter.event)) * 2;
     let weight = 4096 + identity + u64::from(counter.accumulated);
     (0..units).map(move |rank| {
@@ -57,13 +62,13 @@ pub fn values(counter: Counter, launch: Launch, units: usize) -> impl Iterator<I
 /// What each copy of the counter's block counts during one dispatch. Places with no copy read 0.
 pub fn per_unit(device: Device, counter: Counter, launch: Launch) -> Vec<(Unit, u64)> {
     let units = device.units(counter.block);
-    let values = values(counter, launch, units.len());
+    let values = values(device, counter, launch, units.len());
     units.into_iter().zip(values).collect()
 }
 
 /// The sum over every XCC, shader engine and instance for one dispatch.
 pub fn total(device: Device, counter: Counter, launch: Launch) -> u64 {
-    values(counter, launch, device.units(counter.block).len()).sum()
+    values(device, counter, launch, device.units(counter.block).len()).sum()
 }
 
 #[cfg(test)]

@@ -1,52 +1,8 @@
 //! The GPUs that can be simulated, and where each has copies of a block.
 
-use crate::{Block, Scope};
+use crate::{Arch, Block, Scope};
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Arch {
-    Gfx908,
-    Gfx90a,
-    Gfx942,
-    Gfx950,
-}
-
-impl Arch {
-    pub fn name(self) -> &'static str {
-        match self {
-            Arch::Gfx908 => "gfx908",
-            Arch::Gfx90a => "gfx90a",
-            Arch::Gfx942 => "gfx942",
-            Arch::Gfx950 => "gfx950",
-        }
-    }
-
-    /// The SQ event that adds up the previous slot's level every four cycles.
-    pub const COARSE_ACCUMULATOR: u32 = 1;
-
-    /// The SQ event that adds up the previous slot's level every cycle.
-    pub fn accumulator(self) -> u32 {
-        match self {
-            Arch::Gfx908 => 158,
-            Arch::Gfx90a => 185,
-            Arch::Gfx942 => 184,
-            Arch::Gfx950 => 200,
-        }
-    }
-
-    pub fn l2_channels_per_xcc(self) -> u32 {
-        match self {
-            Arch::Gfx908 | Arch::Gfx90a => 32,
-            Arch::Gfx942 | Arch::Gfx950 => 16,
-        }
-    }
-
-    pub fn has_barrier_value_packets(self) -> bool {
-        self != Arch::Gfx908
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Device {
@@ -57,6 +13,10 @@ pub enum Device {
     Mi300xCpx,
     Mi325x,
     Mi355x,
+    Rx7900xtx,
+    Radeon8060s,
+    /// The graphics of a Ryzen 5700G, which have no counters that aqlprofile knows.
+    Vega8,
 }
 
 /// A device as the driver describes it.
@@ -159,6 +119,56 @@ const MI100: Figures = Figures {
     ..MI210
 };
 
+const RX7900XTX: Figures = Figures {
+    name: "rx7900xtx",
+    marketing_name: "AMD Radeon RX 7900 XTX (simulated)",
+    arch: Arch::Gfx1100,
+    pci_device: 0x744c,
+    xccs: 1,
+    engines_per_xcc: 6,
+    compute_units: 96,
+    places_per_engine: 16,
+    waves_per_simd: 16,
+    lds_kib: 64,
+    l1_kib: 32,
+    l2_kib_per_xcc: 6144,
+    clock_mhz: 2371,
+    memory_gib: 24,
+    memory_clock_mhz: 1249,
+    memory_bus_bits: 384,
+};
+
+const RADEON8060S: Figures = Figures {
+    name: "radeon8060s",
+    marketing_name: "AMD Radeon 8060S (simulated)",
+    arch: Arch::Gfx1151,
+    pci_device: 0x1586,
+    engines_per_xcc: 2,
+    compute_units: 40,
+    places_per_engine: 20,
+    l2_kib_per_xcc: 2048,
+    clock_mhz: 2900,
+    memory_gib: 32,
+    memory_clock_mhz: 1000,
+    memory_bus_bits: 256,
+    ..RX7900XTX
+};
+
+const VEGA8: Figures = Figures {
+    name: "vega8",
+    marketing_name: "AMD Radeon Graphics (simulated)",
+    arch: Arch::Gfx90c,
+    pci_device: 0x1638,
+    engines_per_xcc: 1,
+    compute_units: 8,
+    places_per_engine: 8,
+    l2_kib_per_xcc: 1024,
+    clock_mhz: 2000,
+    memory_gib: 2,
+    memory_bus_bits: 128,
+    ..MI100
+};
+
 /// One copy of a block. A coordinate that doesn't apply to the block is 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Unit {
@@ -168,8 +178,13 @@ pub struct Unit {
 }
 
 impl Device {
-    pub const ALL: [Device; 6] =
+    pub const INSTINCT: [Device; 6] =
         [Device::Mi100, Device::Mi210, Device::Mi300x, Device::Mi300xCpx, Device::Mi325x, Device::Mi355x];
+    pub const OTHERS: [Device; 3] = [Device::Rx7900xtx, Device::Radeon8060s, Device::Vega8];
+
+    pub fn all() -> impl Iterator<Item = Device> {
+        Device::INSTINCT.into_iter().chain(Device::OTHERS)
+    }
 
     pub fn figures(self) -> &'static Figures {
         match self {
@@ -179,6 +194,9 @@ impl Device {
             Device::Mi300xCpx => &MI300X_CPX,
             Device::Mi325x => &MI325X,
             Device::Mi355x => &MI355X,
+            Device::Rx7900xtx => &RX7900XTX,
+            Device::Radeon8060s => &RADEON8060S,
+            Device::Vega8 => &VEGA8,
         }
     }
 
@@ -194,9 +212,11 @@ impl Device {
     pub fn units(self, block: Block) -> Vec<Unit> {
         let figures = self.figures();
         let engines = if block.in_shader_engine() { figures.engines_per_xcc } else { 1 };
-        let instances = match block.scope() {
+        let instances = match block.scope(figures.arch) {
             Scope::Xcc | Scope::ShaderEngine => 1,
-            Scope::ComputeUnit => figures.places_per_engine,
+            Scope::WorkgroupProcessor => figures.places_per_engine / 2,
+            // Only those that aqlprofile can address are modelled.
+            Scope::ComputeUnit => figures.places_per_engine.min(16),
             Scope::L2Channel => figures.arch.l2_channels_per_xcc(),
             Scope::L2Arbiter => 2,
         };
@@ -206,7 +226,7 @@ impl Device {
                 units.extend((0..instances).map(|instance| Unit { xcc, engine, instance }));
             }
         }
-        if block.scope() == Scope::ComputeUnit {
+        if block.scope(figures.arch) == Scope::ComputeUnit {
             units.retain(|&unit| !self.is_fused_off(unit));
         }
         units
@@ -231,8 +251,10 @@ impl FromStr for Device {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let found = Device::ALL.into_iter().find(|device| device.name() == name);
-        found.ok_or_else(|| format!("the devices are {}", Device::ALL.map(Device::name).join(", ")))
+        let found = Device::all().find(|device| device.name() == name);
+        found.ok_or_else(|| {
+            format!("the devices are {}", Device::all().map(Device::name).collect::<Vec<_>>().join(", "))
+        })
     }
 }
 
@@ -242,7 +264,7 @@ mod tests {
 
     #[test]
     fn every_compute_unit_has_one_texture_cache() {
-        for device in Device::ALL {
+        for device in Device::INSTINCT {
             assert_eq!(device.units(Block::Tcp).len() as u32, device.figures().compute_units);
         }
     }

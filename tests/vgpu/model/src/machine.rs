@@ -2,6 +2,7 @@
 
 use crate::{Arch, Counter, Device};
 use serde::{Deserialize, Serialize};
+use std::str::FromStr;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Machine {
@@ -11,11 +12,39 @@ pub struct Machine {
     /// GPU time for one sample: half in the start packet and half in the read packet.
     pub sample_cost_ns: u64,
     pub values: Values,
+    pub power_level: PowerLevel,
+}
+
+/// At `Auto` an RDNA GPU gates the clock of most counters, which then read 0.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum PowerLevel {
+    Auto,
+    ProfileStandard,
+}
+
+impl PowerLevel {
+    pub fn name(self) -> &'static str {
+        match self {
+            PowerLevel::Auto => "auto",
+            PowerLevel::ProfileStandard => "profile_standard",
+        }
+    }
+}
+
+impl FromStr for PowerLevel {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        let found = [PowerLevel::Auto, PowerLevel::ProfileStandard].into_iter().find(|level| level.name() == name);
+        found.ok_or("the levels are auto and profile_standard")
+    }
 }
 
 impl Machine {
     /// Names the folder that holds [`Self::FILE`] and the files that stand for `/dev` and `/sys`.
     pub const ROOT_VARIABLE: &str = "VGPU_ROOT";
+    /// Names the folder through which processes share the counters, if they do.
+    pub const SHARED_VARIABLE: &str = "VGPU_SHARED";
     pub const FILE: &str = "machine.json";
     pub const MAX_GPUS: usize = 8;
     pub const FIRST_RENDER_MINOR: usize = 128;
@@ -56,11 +85,21 @@ pub struct Profile {
     pub duration_noise: f64,
     /// The σ of the lognormal noise on each total.
     pub noise: f64,
+    /// Factors on the duration and totals of the first launches, one for each.
+    pub cold: Vec<f64>,
+    /// The same for the launches after those, over and over.
+    pub cycle: Vec<f64>,
     /// Sorted by counter.
     pub counts: Vec<(Counter, Amount)>,
 }
 
 impl Profile {
+    /// The factor for the launch that has this many before it.
+    pub fn factor(&self, earlier: usize) -> f64 {
+        let in_cycle = || self.cycle.get((earlier - self.cold.len()).checked_rem(self.cycle.len())?);
+        self.cold.get(earlier).or_else(in_cycle).copied().unwrap_or(1.0)
+    }
+
     pub fn amount(&self, counter: Counter) -> Option<&Amount> {
         let index = self.counts.binary_search_by_key(&counter, |&(key, _)| key).ok()?;
         Some(&self.counts[index].1)

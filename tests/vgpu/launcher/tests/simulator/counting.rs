@@ -17,10 +17,10 @@ fn full_group(device: Device) -> Vec<Counter> {
     if device != Device::Mi100 {
         counters.extend([Counter::accumulated(72), Counter::accumulated(5), Counter::new(Block::Sq, 5)]);
     }
-    for block in Block::ALL {
+    for block in device.arch().blocks().iter().copied() {
         let hidden = usize::from(block == Block::Sq && device != Device::Mi100);
         let taken = counters.iter().filter(|counter| counter.block == block).count() + hidden;
-        counters.extend((taken..block.slots().len()).map(|slot| Counter::new(block, 30 - slot as u32)));
+        counters.extend((taken..block.slots(device.arch()).len()).map(|slot| Counter::new(block, 30 - slot as u32)));
     }
     counters
 }

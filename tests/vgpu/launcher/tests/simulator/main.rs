@@ -2,6 +2,8 @@
 
 mod counting;
 mod queues;
+mod rdna;
+mod sharing;
 mod values;
 
 use std::process::Command;

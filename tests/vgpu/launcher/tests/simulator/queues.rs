@@ -26,12 +26,27 @@ fn every_scenario_passes_its_own_checks_with_no_tool() {
         ("blocked-by-negative", 2),
         ("barrier-value", 2),
         ("forks --count 20", 200),
+        ("unknown-packet", 2),
+        ("launch --count 10 --shuffle 1", 30),
+        ("steady --seconds 0", 8),
+        ("back-to-back --count 10", 11),
+        ("many-kernels --kernels 50 --count 2", 100),
+        ("new-shapes --count 100", 0),
     ];
     for (runtime, device) in machines() {
         for (scenario, expected) in scenarios {
             let printed = run(hsa(&runtime, runtime.vgpu(device), scenario));
             assert_eq!(launches(&printed), expected, "{scenario} on {}", runtime.name);
         }
+    }
+}
+
+#[test]
+fn the_newer_runtime_makes_queues_from_descriptors() {
+    for (runtime, device) in machines() {
+        let mut command = hsa(&runtime, runtime.vgpu(device), "described-queues");
+        command.env("HSA_TOOLS_LIB", runtime.program("libnewer_runtime.so"));
+        assert_eq!(launches(&run(command)), 2);
     }
 }
 

@@ -16,6 +16,7 @@ kernels:
   - {name: steady, arch: [gfx908], nanoseconds: 10}
   - {name: steady, nanoseconds: 12340, events: {SQ: {141: 1015808}, TCP: {3: 7}}, accumulated: {5: 99}}
   - {name: noisy, nanoseconds: 1000, noise: 0.5, events: {SQ: {141: 1000000}}}
+  - {name: varying, nanoseconds: 1000, cold: [1.5], cycle: [1, 3], events: {SQ: {141: 100}}}
 ";
 
 #[test]
@@ -31,6 +32,16 @@ fn a_workload_gives_its_totals_to_the_kernels_that_it_names() {
         assert_eq!((totals(&named), durations(&named)), (vec![vec![1_015_808, 7, 99, 0, 10]], vec![12_340]));
         assert_eq!(totals(&count("other")), [[0, 0, 0, 0, 10]]);
     }
+}
+
+#[test]
+fn cold_launches_are_followed_by_the_cycle() {
+    let files = folder(&[("workload.yaml", WORKLOAD)]);
+    let (runtime, device) = machines().remove(0);
+    let machine = runtime.vgpu(device).workload(files.path().join("workload.yaml"));
+    let printed = run(hsa(&runtime, machine, "count --kernel varying:64:64 --counter SQ:141 --count 4"));
+    assert_eq!(totals(&printed).concat(), [150, 100, 300, 100]);
+    assert_eq!(durations(&printed), [1500, 1000, 3000, 1000]);
 }
 
 #[test]
