@@ -63,7 +63,8 @@ impl Default for Distribution {
 
 impl Distribution {
     /// Adds `times` copies of `new`.
-    #[inline]
+    // Inlined, `times` is a constant in the loop over a sample's metrics.
+    #[inline(always)]
     pub fn add(&mut self, new: f64, times: u64) {
         match self {
             Self::Constant { value, count } if *value == new || *count == 0 => (*value, *count) = (new, *count + times),
@@ -179,8 +180,9 @@ impl Moments {
         self.count += times;
         self.sum += difference * times as f64;
         self.squares += difference * difference * times as f64;
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
+        // `f64::min` would also have to look for NaN.
+        self.min = if value < self.min { value } else { self.min };
+        self.max = if value > self.max { value } else { self.max };
     }
 
     fn merge(&mut self, other: &Self) {
@@ -199,6 +201,14 @@ impl Buckets {
     #[inline]
     fn add(&mut self, magnitude: f64, times: u64) {
         let bucket = (magnitude.to_bits() >> Self::SHIFT) as usize;
+        match self.counts.get_mut(bucket.wrapping_sub(self.first)) {
+            Some(count) => *count += times,
+            None => self.widen(bucket, times),
+        }
+    }
+
+    #[cold]
+    fn widen(&mut self, bucket: usize, times: u64) {
         if self.counts.is_empty() {
             self.first = bucket;
         } else if bucket < self.first {
