@@ -66,7 +66,7 @@ impl Agents {
             if !text(TYPE).eq_ignore_ascii_case("gpu") {
                 continue;
             }
-            let (name, arch) = (text(&["productname"]), text(ARCH).to_lowercase());
+            let (name, arch) = (text(&["productname"]), table.architecture(ARCH)?);
             let mut device = Device { name, arch, pci_id: whole("deviceid")?, ..Device::default() };
             for (figure, key) in FIGURES {
                 device.set_figure(figure, whole(key)?.unwrap_or(0).into());

@@ -165,13 +165,13 @@ impl Rows {
         };
         let correlation = self.correlation.map_or(Ok(None), |column| table.whole(column))?;
         let gpu = self.gpu.map_or(Ok(Agent::Node(0)), |column| Agent::read(table, column))?;
-        Ok(Some(Dispatch {
-            id: self.id.map_or(Ok(correlation.unwrap_or(self.count)), |column| table.required(column))?,
-            correlation,
-            shape: Shape { gpu, kernel: kernels.intern(&name), size },
-            resources,
-            span: span.map(|(start, end)| Span { start, end }),
-            values: Vec::new(),
-        }))
+        let id = self.id.map_or(Ok(correlation.unwrap_or(self.count)), |column| table.required(column))?;
+        let shape = Shape { gpu, kernel: kernels.intern(&name), size };
+        let span = span.map(|(start, end)| Span { start, end });
+        // A timestamp that lost digits gives itself away, which a size doesn't.
+        let end = self.span.filter(|_| span.is_none_or(|span| span.duration().is_err())).map(|(_, end)| end);
+        let sizes = self.grid.into_iter().chain(self.workgroup).chain(self.resources).chain([self.lds, end]);
+        self.table.check_complete(sizes.flatten());
+        Ok(Some(Dispatch { id, correlation, shape, resources, span, values: Vec::new() }))
     }
 }

@@ -193,8 +193,9 @@ fn runs(root: &Path, files: &[PathBuf]) -> Result<Vec<Recording>, Error> {
     let mut chosen: Vec<&PathBuf> =
         files.iter().filter(|file| prefix(file).is_some() && sibling(file, COUNTERS).is_none()).collect();
     if chosen.is_empty() {
+        // A file that is alone must be the one meant, and reading it will say what is wrong with it.
         for file in files.iter().filter(|file| folder(file) == root) {
-            chosen.extend(Rows::probe(file)?.map(|_| file));
+            chosen.extend((files.len() == 1 || Rows::probe(file)?.is_some()).then_some(file));
         }
     }
     let mut programs = IndexMap::<_, IndexMap<_, Vec<Found>>>::new();

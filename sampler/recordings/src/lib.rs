@@ -106,6 +106,7 @@ impl Recording {
         let (system, process) = System::read(&self.description, &self.path, &mut context)?;
         let catalog = options.definitions.catalog(&system.device.arch);
         let (passes, levels) = self.passes(&catalog, &mut context)?;
+        context.notices.extend(names::dead(&catalog, passes.iter().flat_map(|pass| &pass.counters)));
 
         let host = self.host.clone().unwrap_or(process.host);
         emit(Record::Process(Process { tool: self.tool.into(), host, pid: self.pid, ..process }));
@@ -149,6 +150,6 @@ fn read_file(path: &Path, catalog: &Catalog, context: &mut Context) -> Result<Ve
     let rows = Rows::open(path)?;
     match long::columns(&rows) {
         Some(columns) => long::read(rows, columns, context),
-        None => Ok(vec![Pass::streamed(Wide::new(rows, catalog))]),
+        None => Ok(vec![Pass::streamed(Wide::new(rows, catalog, &mut context.notices))]),
     }
 }

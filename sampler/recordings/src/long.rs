@@ -37,7 +37,7 @@ pub(crate) fn read(mut rows: Rows, (name, value): (usize, usize), context: &mut 
     let mut counters = IndexSet::<String, RandomState>::default();
     let mut pieces = IndexMap::<_, Piece, RandomState>::default();
     while let Some(dispatch) = context.next(&mut rows)? {
-        rows.table.check_complete(value);
+        rows.table.check_complete([value]);
         let table = &rows.table;
         let counter = table.text(name);
         if counter.is_empty() {
@@ -61,6 +61,14 @@ pub(crate) fn read(mut rows: Rows, (name, value): (usize, usize), context: &mut 
             let cause = format!("dispatch {id} already has a value for {counter}, on line {line}");
             return Err(Error::at(&rows.table.path, second.line.into(), cause));
         }
+    }
+    if let [.., before, last] = &pieces[..]
+        && last.cells.len() < before.cells.len()
+        && last.counters().all(|counter| before.counters().any(|other| other == counter))
+    {
+        let (id, has, wanted) = (last.dispatch.id, last.cells.len(), before.cells.len());
+        let cause = format!("the file may be cut short: dispatch {id} has only {has} of {wanted} counters");
+        context.notices.push(Error::at(&rows.table.path, last.cells[0].line.into(), cause).to_string());
     }
     let passes = split_runs(pieces).into_iter().map(|pieces| {
         let mut used: Vec<u32> = Vec::from_iter(HashSet::from_iter(pieces.iter().flat_map(Piece::counters)));

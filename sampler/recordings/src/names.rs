@@ -1,6 +1,9 @@
 //! From the tools' names for counters to the names of a sample's columns.
 
-use std::path::Path;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use sampler_metrics::Catalog;
 
@@ -37,13 +40,16 @@ pub(crate) fn unnumbered(name: &str) -> Option<&str> {
     number.parse::<u32>().is_ok().then_some(stem)
 }
 
-/// Restores a heading that lost its letter case or gained spaces, unless two names would match.
-pub(crate) fn respell(catalog: &Catalog, heading: &str) -> String {
+/// Restores a heading that lost its letter case or gained spaces, or says which two names would match.
+pub(crate) fn respell(catalog: &Catalog, heading: &str) -> Result<String, String> {
+    if is_known(catalog, heading) {
+        return Ok(heading.to_owned());
+    }
     let (lower, upper) = (heading.to_ascii_lowercase(), heading.to_ascii_uppercase());
     let suffix = SUFFIXES.into_iter().find(|suffix| lower.ends_with(suffix)).unwrap_or_default();
     let counter = format!("{}{suffix}", &upper[..upper.len() - suffix.len()]);
     if catalog.reading(&counter).is_some() {
-        return counter;
+        return Ok(counter);
     }
     let wanted = key(heading);
     let mut matches = catalog.metrics.values().filter_map(|metric| {
@@ -51,7 +57,20 @@ pub(crate) fn respell(catalog: &Catalog, heading: &str) -> String {
         names.find(|name| key(name) == wanted)
     });
     match (matches.next(), matches.next()) {
-        (Some(name), None) => name.to_owned(),
-        _ => counter,
+        (Some(one), Some(other)) => Err(format!("the column `{heading}` could be {one} or {other}; spell it as one")),
+        (name, _) => Ok(name.map_or(counter, Into::into)),
     }
+}
+
+/// Warnings about those of `columns` whose counters are known not to count.
+pub(crate) fn dead<'a>(catalog: &Catalog, columns: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut by_reason = BTreeMap::<&str, BTreeSet<&str>>::new();
+    for reading in columns.filter_map(|column| catalog.reading(column)) {
+        let counter = catalog.counters[reading.counter.as_str()];
+        if let Some(reason) = counter.dead {
+            by_reason.entry(reason).or_default().insert(counter.name);
+        }
+    }
+    let warning = |(reason, names)| format!("{} left out: {reason}", Vec::from_iter(names).join(", "));
+    by_reason.into_iter().map(warning).collect()
 }

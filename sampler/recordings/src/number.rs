@@ -1,6 +1,6 @@
 //! Numbers and timestamps as profilers, pandas and spreadsheets write them.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Range};
 
 /// What the tools, pandas and spreadsheets put where there is no value.
 const BLANKS: [&str; 8] = ["", "-", "na", "n/a", "#n/a", "none", "null", "<na>"];
@@ -11,18 +11,29 @@ const LONGEST: f64 = 3600e9;
 /// The share of a duration that the rounding of its timestamps may be.
 const TOLERANCE: f64 = 0.01;
 
-/// A whole number of up to 18 digits, which pandas may have ended with `.0`. Nearly every cell is one.
-#[inline]
+/// A whole number of up to 18 digits, which pandas may have ended with `.0`.
 pub(crate) fn whole(cell: &[u8]) -> Option<i64> {
     let digits = cell.strip_suffix(b".0").unwrap_or(cell);
-    // One test after the loop is faster than one for each digit.
-    let (mut value, mut valid) = (0i64, (1..=18).contains(&digits.len()));
-    for byte in digits {
-        let digit = byte.wrapping_sub(b'0');
-        valid &= digit <= 9;
-        value = value.wrapping_mul(10).wrapping_add(digit.into());
+    let is_whole = (1..=18).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
+    is_whole.then(|| digits.iter().fold(0, |value, digit| 10 * value + i64::from(digit - b'0')))
+}
+
+/// [`whole`] for a cell of up to eight digits, with no branch on its length: a wide row has thousands,
+/// of unpredictable lengths. Gives none for the last few cells of `row`, since it reads eight bytes.
+#[inline]
+pub(crate) fn short(row: &[u8], cell: Range<usize>) -> Option<u32> {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let word = u64::from_le_bytes(*row.get(cell.start..)?.first_chunk()?);
+    let length = cell.len() - 2 * usize::from(row.get(cell)?.ends_with(b".0"));
+    if !(1..=8).contains(&length) {
+        return None;
     }
-    valid.then_some(value)
+    // A digit in each byte, after leading zeros. Then neighbours are merged into numbers of 2, 4 and 8 digits.
+    let digits = (word ^ (ONES * u64::from(b'0'))) << (8 * (8 - length));
+    let over_nine = (digits | digits.wrapping_add(ONES * (0x7f - 9))) & (ONES * 0x80);
+    let twos = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    (over_nine == 0).then_some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as u32)
 }
 
 /// Spells a cell's number with a decimal point; none for a blank. Files that are separated by
@@ -126,6 +137,25 @@ mod tests {
         for other in ["", ".0", "1.5", "1.0e3", "-1", " 1", "9999999999999999999"] {
             assert_eq!(whole(other.as_bytes()), None, "{other}");
         }
+    }
+
+    #[test]
+    fn a_short_cell_is_read_alike_with_and_without_branches() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut numbers = 0;
+        for _ in 0..100_000 {
+            let mut byte = || if random.u8(..8) > 0 { random.u8(b'.'..=b':') } else { random.u8(..) };
+            let mut row: [u8; 16] = std::array::from_fn(|_| byte());
+            let mut end = 2 + random.usize(..=8);
+            if random.bool() {
+                row[end..end + 2].copy_from_slice(b".0");
+                end += 2;
+            }
+            let expected = whole(&row[2..end]);
+            assert_eq!(short(&row, 2..end).map(i64::from), expected, "{:?}", &row[2..end]);
+            numbers += usize::from(expected.is_some());
+        }
+        assert!(numbers > 10_000);
     }
 
     #[test]

@@ -30,7 +30,7 @@ const FIGURES: [(&str, &[&str]); 14] = [
 /// What rocprof-compute works out from the number of XCDs, which it takes as 1 on a board that it doesn't know.
 const FROM_XCDS: [&str; 4] = ["xcds", "l2_channels", "memory_channels", "memory_gb_per_s"];
 
-pub(crate) fn read(path: &Path) -> Result<(Process, Device), Error> {
+pub(crate) fn read(path: &Path, notices: &mut Vec<String>) -> Result<(Process, Device), Error> {
     let mut table = Table::open(path, &[ARCH])?.ok_or_else(|| Error::at(path, 1, "found no header with gpu_arch"))?;
     if !table.advance()? {
         return Err(table.warning.unwrap_or_else(|| Error::at(path, 2, "there is no row below the header")));
@@ -42,13 +42,10 @@ pub(crate) fn read(path: &Path) -> Result<(Process, Device), Error> {
     let model = if chip.starts_with("MI") { chip.clone() } else { text(&["gpumodel", "name"]) };
     let mut device = Device {
         name: model.split('_').next().unwrap_or_default().to_uppercase(),
-        arch: text(ARCH).to_lowercase(),
+        arch: table.architecture(ARCH)?,
         pci_id: crate::number::whole(chip.as_bytes()).and_then(|id| id.try_into().ok()),
         ..Device::default()
     };
-    if !device.arch.starts_with("gfx") {
-        return Err(table.error(format!("`{}` is not an architecture such as gfx942", device.arch)));
-    }
     for (figure, keys) in FIGURES {
         if let Some(column) = table.column(keys) {
             device.set_figure(figure, table.number(column)?.unwrap_or(0.0));
@@ -62,6 +59,9 @@ pub(crate) fn read(path: &Path) -> Result<(Process, Device), Error> {
         properties: cells.filter(|(heading, text)| !heading.is_empty() && !text.is_empty()).collect(),
         ..Process::default()
     };
+    let figures: Vec<usize> = FIGURES.iter().filter_map(|(_, keys)| table.column(keys)).collect();
+    table.check_complete(figures);
+    notices.extend(table.warning.map(|warning| warning.to_string()));
     Ok((process, device))
 }
 

@@ -33,7 +33,7 @@ impl System {
         let definitions = context.options.definitions;
         let (path, agents, mut recorded, process) = match description {
             Description::Sysinfo(path) => {
-                let (process, device) = sysinfo::read(path)?;
+                let (process, device) = sysinfo::read(path, &mut context.notices)?;
                 (path.as_path(), None, Some(device), process)
             }
             Description::Agents(path) => {
@@ -54,7 +54,9 @@ impl System {
             let (name, given, recorded) = (&given.name, &given.arch, &recorded.arch);
             context.notices.push(format!("--device {name} is a {given}, but this was recorded on a {recorded}"));
         }
-        let cause = "no sysinfo.csv or agent_info.csv names the GPU; pass `--device NAME` (see `sampler list devices`)";
+        let lack =
+            if agents.is_some() { "no row is a GPU's" } else { "no sysinfo.csv or agent_info.csv names the GPU" };
+        let cause = format!("{lack}; pass `--device NAME` (see `sampler list devices`)");
         let device = given.cloned().or(recorded).ok_or_else(|| Error::new(path, cause))?;
         let uniform = given.is_some() || agents.is_none();
         Ok((Self { path: path.to_owned(), agents, device, uniform }, process))

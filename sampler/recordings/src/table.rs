@@ -41,15 +41,28 @@ impl Read for Counted {
     }
 }
 
-/// A file's text as UTF-8.
+/// A file's text as UTF-8, with every line ending in a line feed, since the CSV reader counts only those.
 struct Text {
     decoded: io::Take<DecodeReaderBytes<Counted, Vec<u8>>>,
+    after_return: bool,
     ended: bool,
 }
 
 impl Read for Text {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.decoded.read(buffer).inspect(|&count| self.ended = count == 0)
+        let count = self.decoded.read(buffer)?;
+        self.ended = count == 0;
+        if self.ended || !(self.after_return || memchr::memchr(b'\r', &buffer[..count]).is_some()) {
+            return Ok(count);
+        }
+        let mut kept = 0;
+        for at in 0..count {
+            let byte = buffer[at];
+            buffer[kept] = if byte == b'\r' { b'\n' } else { byte };
+            kept += usize::from(!(self.after_return && byte == b'\n'));
+            self.after_return = byte == b'\r';
+        }
+        if kept == 0 { self.read(buffer) } else { Ok(kept) }
     }
 }
 
@@ -79,6 +92,9 @@ impl Table {
                 table.headings = (0..table.row.len()).map(|column| table.text(column).into_owned()).collect();
                 table.keys = table.headings.iter().map(|heading| key(heading)).collect();
                 if required.iter().all(|keys| table.column(keys).is_some()) {
+                    if table.is_unfinished() {
+                        return Err(table.error("the file is cut short in its header"));
+                    }
                     table.header = table.row.clone();
                     table.reader.get_mut().decoded.set_limit(u64::MAX);
                     return Ok(Some(table));
@@ -94,7 +110,7 @@ impl Table {
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
         let reader = (csv::ReaderBuilder::new().delimiter(separator).has_headers(false).flexible(true))
             .buffer_capacity(1 << 16)
-            .from_reader(Text { decoded: decoded.take(HEADER_BYTES), ended: false });
+            .from_reader(Text { decoded: decoded.take(HEADER_BYTES), after_return: false, ended: false });
         let (headings, keys, header, row, warning) = Default::default();
         let either_mark = separator == b';';
         Ok(Self { path: path.to_owned(), headings, keys, header, row, reader, either_mark, unreported, warning })
@@ -140,9 +156,9 @@ impl Table {
         self.reader.get_ref().ended
     }
 
-    /// Warns if the value in `column` may have lost digits to a cut.
-    pub fn check_complete(&mut self, column: usize) {
-        if self.is_unfinished() && column + 1 == self.row.len() {
+    /// Warns if the value in one of `columns` may have lost digits to a cut.
+    pub fn check_complete(&mut self, columns: impl IntoIterator<Item = usize>) {
+        if self.is_unfinished() && columns.into_iter().any(|column| column + 1 == self.row.len()) {
             let cause = "the file ends without a line break; if it was cut short, its last value is wrong";
             self.warning = Some(self.error(cause));
         }
@@ -176,7 +192,9 @@ impl Table {
     /// A number for each of `columns`; NaN for a blank, and for text where `may_be_text` of its place.
     pub fn numbers(&self, columns: &[usize], may_be_text: impl Fn(usize) -> bool) -> Result<Vec<f64>, Error> {
         // Reading a wide file is mostly this loop, so the rare cells wait for the next.
-        let plain = |&column: &usize| number::whole(self.bytes(column)).map_or(f64::NAN, |whole| whole as f64);
+        let row = self.row.as_slice();
+        let plain = |&column: &usize| self.row.range(column).and_then(|cell| number::short(row, cell));
+        let plain = |column| plain(column).map_or(f64::NAN, f64::from);
         let mut values: Vec<f64> = columns.iter().map(plain).collect();
         for (at, value) in values.iter_mut().enumerate().filter(|(_, value)| value.is_nan()) {
             match self.number(columns[at]) {
@@ -213,6 +231,15 @@ impl Table {
     /// Like [`Self::whole`], for a cell that can't be blank.
     pub fn required<T: TryFrom<u64>>(&self, column: usize) -> Result<T, Error> {
         self.whole(column)?.ok_or_else(|| self.cell_error(column, "the cell is empty"))
+    }
+
+    /// The GPU architecture in the column with one of `keys`.
+    pub fn architecture(&self, keys: &[&str]) -> Result<String, Error> {
+        let arch = self.column(keys).map(|column| self.text(column).to_lowercase()).unwrap_or_default();
+        if arch.starts_with("gfx") {
+            return Ok(arch);
+        }
+        Err(self.error(format!("`{arch}` is not an architecture such as gfx942")))
     }
 
     pub fn timestamp(&self, column: usize) -> Result<Option<Timestamp>, Error> {

@@ -18,12 +18,16 @@ pub(crate) struct Wide {
 }
 
 impl Wide {
-    pub fn new(rows: Rows, catalog: &Catalog) -> Self {
+    pub fn new(rows: Rows, catalog: &Catalog, notices: &mut Vec<String>) -> Self {
         let recased = rows.is_recased();
+        let mut respell = |name: String| {
+            let respelled = names::respell(catalog, &name);
+            respelled.inspect_err(|cause| notices.push(rows.table.error(cause).to_string())).unwrap_or(name)
+        };
         let headings: Vec<(usize, String)> = (rows.table.headings.iter().enumerate())
             .filter(|(_, heading)| !describes_dispatch(heading))
             .map(|(column, heading)| (column, heading.replace(" [", "[").replace(' ', "_")))
-            .map(|(column, name)| (column, if recased { names::respell(catalog, &name) } else { name }))
+            .map(|(column, name)| (column, if recased { respell(name) } else { name }))
             .collect();
         let all: HashSet<&str> = headings.iter().map(|(_, name)| name.as_str()).collect();
         let path = &rows.table.path;
@@ -52,9 +56,7 @@ impl Wide {
         let Some(mut dispatch) = context.next(&mut self.rows)? else { return Ok(None) };
         let table = &mut self.rows.table;
         dispatch.values = table.numbers(&self.columns, |at| !self.known[at])?;
-        if let Some(&column) = self.columns.last() {
-            table.check_complete(column);
-        }
+        table.check_complete(self.columns.last().copied());
         Ok(Some(dispatch))
     }
 }
