@@ -310,3 +310,33 @@ fn plans_take_few_more_groups_than_the_block_limits_force() {
         );
     }
 }
+
+fn manual(page: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs").join(page)).unwrap()
+}
+
+#[test]
+fn the_reference_page_is_current() {
+    let is_current = manual("metrics.md").as_bytes() == run(&["list", "--format", "markdown"]);
+    assert!(is_current, "run `cargo run -q -- list --format markdown > docs/metrics.md`");
+}
+
+#[test]
+fn the_manuals_definitions_give_values_on_a_recording() {
+    let Some(shared) = shared() else { return };
+    let (page, folder) = (manual("definitions.md"), tempfile::tempdir().unwrap());
+    let mut defs = Vec::new();
+    for (index, example) in page.split("```yaml\n").skip(1).enumerate() {
+        let path = folder.path().join(format!("{index}.yaml"));
+        std::fs::write(&path, example.split("```").next().unwrap()).unwrap();
+        defs.push(format!("--defs={}", path.display()));
+    }
+    let defs: Vec<_> = defs.iter().map(String::as_str).collect();
+    let metrics = ["-m", "mine,WAVES_PER_CU,SQ_INSTS_VALU,fabric.read_bytes,fabric.write_bytes"];
+    let ours = report(&shared, "workloads/vcopy-mi300x", &[&metrics[..], &defs].concat());
+    let value = |name: &str| number(&ours[name], "value");
+    let bytes = value("fabric.read_bytes") + value("fabric.write_bytes");
+    assert!(agrees(&ours["my.valu_per_byte"]["value"], value("SQ_INSTS_VALU") / bytes));
+    assert!(agrees(&ours["WAVES_PER_CU"]["value"], 16384.0 / 304.0));
+    assert_eq!(json(&[&["plan", "--device", "MyBoard"], &defs[..]].concat())["arch"], "gfx1100");
+}
