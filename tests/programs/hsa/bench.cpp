@@ -97,7 +97,12 @@ void idle(const Options& options) {
   queue.drain();
   const CpuTime before = CpuTime::so_far();
   const uint64_t began = now();
-  usleep(1000 * options.number("--milliseconds", 1000));
+  if (options.has("--milliseconds")) {
+    usleep(1000 * options.number("--milliseconds", 0));
+  } else {
+    print_progress(0, kernel.launches);
+    while (std::getchar() != EOF) continue;
+  }
   printed.number("wall_ns", now() - began);
   print_cpu_since(before);
   queue.submit(dispatch(kernel));

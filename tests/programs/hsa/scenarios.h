@@ -10,6 +10,7 @@
 std::unique_ptr<Kernel> parse_kernel(const Gpu& gpu, const std::string& text);
 
 uint64_t peak_rss_kib();
+void print_progress(uint64_t nanoseconds, uint64_t finished);
 
 using Scenario = void(const Options&);
 Scenario launch, bench, replay, count;

@@ -20,6 +20,11 @@ bool input_has_ended() {
 
 }  // namespace
 
+void print_progress(uint64_t nanoseconds, uint64_t finished) {
+  std::printf("{\"pid\":%d,\"ns\":%lu,\"finished\":%lu}\n", getpid(), nanoseconds, finished);
+  std::fflush(stdout);
+}
+
 void steady(const Options& options) {
   const uint64_t kProgressNs = 10'000'000;
   const auto kernel = chosen_kernel(options);
@@ -40,8 +45,7 @@ void steady(const Options& options) {
     for (Queue& queue : queues) queue.drain();
     if (now() - told < kProgressNs) continue;
     told = now();
-    std::printf("{\"pid\":%d,\"ns\":%lu,\"finished\":%lu}\n", getpid(), told - began, kernel->launches.load());
-    std::fflush(stdout);
+    print_progress(told - began, kernel->launches);
   } while (!is_over());
 }
 

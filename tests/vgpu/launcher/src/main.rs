@@ -117,15 +117,19 @@ fn prepare(options: &Options) -> Result<Command> {
     for library in [&driver, &stand_in] {
         ensure!(library.exists(), "{} is missing: build vgpu-driver and vgpu-aqlprofile", library.display());
     }
-    let root = root::lay_out(&home.join("vgpu-machines"), &describe(options)?, &stand_in)?;
-
     let mut command = Command::new(&options.command[0]);
+    let root = if let Some(folder) = &options.share_counters {
+        let folder = folder.canonicalize().with_context(|| folder.display().to_string())?;
+        command.env(Machine::SHARED_VARIABLE, &folder);
+        root::lay_out(&folder, 0, &describe(options)?, &stand_in)?
+    } else {
+        let machines = home.join("vgpu-machines");
+        let number = root::reserve_number(&machines).with_context(|| machines.display().to_string())?;
+        root::lay_out(&machines, number, &describe(options)?, &stand_in)?
+    };
+
     command.args(&options.command[1..]);
     command.env(Machine::ROOT_VARIABLE, &root).env("LD_PRELOAD", appended("LD_PRELOAD", &driver));
-    if let Some(folder) = &options.share_counters {
-        let folder = folder.canonicalize().with_context(|| folder.display().to_string())?;
-        command.env(Machine::SHARED_VARIABLE, folder);
-    }
     if !options.no_aqlprofile {
         command.env("LD_LIBRARY_PATH", appended("LD_LIBRARY_PATH", &root.join(root::LIBRARIES)));
     }

@@ -2,7 +2,8 @@
 
 use crate::topology;
 use anyhow::{Context, Result};
-use std::fs::{self, Permissions};
+use nix::fcntl::{FcntlArg, FdFlag, Flock, FlockArg, fcntl};
+use std::fs::{self, File, Permissions};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -11,14 +12,36 @@ use vgpu_model::Machine;
 /// The subfolder that has the aqlprofile stand-in under the real library's soname.
 pub const LIBRARIES: &str = "lib";
 
+/// A number for the GPUs' ids that no other running command under `parent` has.
+///
+/// A tool that takes turns with other processes on a GPU would otherwise do so across machines.
+/// The command inherits the lock on the number, and numbers are used again so that folders are.
+pub fn reserve_number(parent: &Path) -> Result<u32> {
+    fs::create_dir_all(parent)?;
+    let mut number = 0;
+    loop {
+        let file = File::create(parent.join(format!("{number}.lock")))?;
+        match Flock::lock(file, FlockArg::LockExclusiveNonblock) {
+            Ok(lock) => {
+                fcntl(&*lock, FcntlArg::F_SETFD(FdFlag::empty()))?;
+                std::mem::forget(lock);
+                return Ok(number);
+            }
+            Err((_, nix::Error::EWOULDBLOCK)) => number += 1,
+            Err((_, error)) => return Err(error.into()),
+        }
+    }
+}
+
 /// Returns the machine's folder under `parent`.
 ///
 /// The launcher becomes the command, so it can't clean up afterwards. Instead a folder is named
 /// after its content, and every run on the same machine shares it.
-pub fn lay_out(parent: &Path, machine: &Machine, stand_in: &Path) -> Result<PathBuf> {
-    let mut files = topology::files(machine);
-    files.push((Machine::FILE.into(), serde_json::to_string(machine)?));
+pub fn lay_out(parent: &Path, number: u32, machine: &Machine, stand_in: &Path) -> Result<PathBuf> {
     let mut hasher = DefaultHasher::new();
+    (parent, number).hash(&mut hasher);
+    let mut files = topology::files(machine, hasher.finish());
+    files.push((Machine::FILE.into(), serde_json::to_string(machine)?));
     (&files, stand_in).hash(&mut hasher);
     let root = parent.join(format!("{:016x}", hasher.finish()));
     if !root.exists() {
@@ -28,7 +51,6 @@ pub fn lay_out(parent: &Path, machine: &Machine, stand_in: &Path) -> Result<Path
 }
 
 fn write(parent: &Path, root: &Path, files: &[(String, String)], stand_in: &Path) -> std::io::Result<()> {
-    fs::create_dir_all(parent)?;
     let draft = tempfile::tempdir_in(parent)?;
     fs::set_permissions(&draft, Permissions::from_mode(0o755))?;
     for (name, content) in files {

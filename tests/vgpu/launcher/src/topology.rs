@@ -5,7 +5,7 @@ use vgpu_model::{Arch, Device, Machine};
 type Properties = Vec<(&'static str, u64)>;
 
 /// Paths, as the driver's `root` module redirects to them, with their content.
-pub fn files(machine: &Machine) -> Vec<(String, String)> {
+pub fn files(machine: &Machine, serial: u64) -> Vec<(String, String)> {
     let fixed = [
         ("dev/kfd", ""),
         ("modules", "amdgpu 15000000 0 - Live 0x0000000000000000\n"),
@@ -23,7 +23,7 @@ pub fn files(machine: &Machine) -> Vec<(String, String)> {
         files.push((format!("dev/dri/{render}"), String::new()));
         let level = format!("{}\n", machine.power_level.name());
         files.push((format!("drm/{render}/device/power_dpm_force_performance_level"), level));
-        gpu(index as u64, device).write(index + 1, &mut files);
+        gpu(index as u64, device, serial).write(index + 1, &mut files);
     }
     files
 }
@@ -84,7 +84,7 @@ fn cpu(gpus: u64) -> Node {
     }
 }
 
-fn gpu(index: u64, device: Device) -> Node {
+fn gpu(index: u64, device: Device, serial: u64) -> Node {
     const VISIBLE_VRAM: u64 = 1;
     let figures = device.figures();
     let (target_version, firmware) = match figures.arch {
@@ -126,7 +126,7 @@ fn gpu(index: u64, device: Device) -> Node {
         ("capability", 0x2c77_a280 & !missing),
         ("debug_prop", 0),
         ("sdma_fw_version", 19),
-        ("unique_id", 0x5100_0000_0000_0001 + index),
+        ("unique_id", serial << 8 | (index + 1)),
         ("num_xcc", figures.xccs.into()),
     ];
     Node {

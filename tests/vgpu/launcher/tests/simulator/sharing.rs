@@ -1,6 +1,6 @@
 //! Processes that share a GPU's counters spoil each other's samples.
 
-use crate::{hsa, machines, run, totals};
+use crate::{hsa, machines, run, stdout, totals};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use vgpu::{Block, Counter, Device, Launch, closed_form};
@@ -29,6 +29,20 @@ fn another_process_adds_to_a_sample_until_it_is_killed_and_only_if_they_share() 
         other.kill().unwrap();
         other.wait().unwrap();
         assert_eq!(totals(&run(hsa(&runtime, shared(), COUNT))), exact(device));
+    }
+}
+
+#[test]
+fn commands_that_run_at_once_have_gpus_with_one_id_only_if_they_share() {
+    const ID: &str = "grep unique_id /sys/class/kfd/kfd/topology/nodes/1/properties";
+    let ((runtime, device), folder) = (machines().remove(0), tempfile::tempdir().unwrap());
+    for (machine, shared) in [(runtime.vgpu(device), false), (runtime.vgpu(device).share_counters(&folder), true)] {
+        let inner = machine.command("sh");
+        let mut outer = machine.command("sh");
+        outer.args(["-c", &format!("{ID}; \"$@\" -c '{ID}'"), "sh"]).arg(inner.get_program()).args(inner.get_args());
+        let ids = String::from_utf8(stdout(&mut outer)).unwrap();
+        let (first, second) = ids.trim().split_once('\n').unwrap();
+        assert_eq!(first == second, shared, "{ids}");
     }
 }
 
