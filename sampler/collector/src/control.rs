@@ -13,12 +13,17 @@ use std::{
 use crate::lock::{self, Mode};
 
 pub const FILE: &str = ".control";
-const ALIVE: u8 = 0;
-const COUNTING: u8 = 1;
+const ALIVE: u32 = 0;
+const COUNTING: u32 = 1;
 const PAUSE: u8 = b'p';
 const RESUME: u8 = b'r';
 
 pub struct Control(File);
+
+/// Whether the last order to a run, if there was one, was to pause. Not for a process that holds a [`Control`].
+pub(crate) fn last_order(run: &Path) -> Option<bool> {
+    Control(File::open(run.join(FILE)).ok()?).is_paused()
+}
 
 impl Control {
     pub fn open(run: &Path) -> io::Result<Self> {
@@ -31,11 +36,11 @@ impl Control {
     }
 
     pub fn is_running(&self) -> io::Result<bool> {
-        Ok(lock::is_held(&self.0, ALIVE)?)
+        Ok(lock::holder(&self.0, ALIVE)?.is_some())
     }
 
     pub fn is_counting(&self) -> io::Result<bool> {
-        Ok(lock::is_held(&self.0, COUNTING)?)
+        Ok(lock::holder(&self.0, COUNTING)?.is_some())
     }
 
     /// The last order, if there was one.

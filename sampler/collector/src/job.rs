@@ -41,3 +41,9 @@ fn parent() -> Option<String> {
     let started = status.rsplit(')').next()?.split_whitespace().nth(19)?;
     Some(format!("ranks-{}-{started}", parent_id()))
 }
+
+/// The scheduler's name for the job, as a property of the process.
+pub(crate) fn id() -> Option<(String, String)> {
+    let id = ["SLURM_JOB_ID", "FLUX_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(variable)?;
+    Some(("job".to_owned(), id))
+}

@@ -1,7 +1,28 @@
 //! The part of sampling that knows no ROCm type.
+//!
+//! A backend starts a [`Session`] and tells it of GPUs, kernels and launches. The session counts each
+//! launch and says which to sample. Its thread polls the backend's [`Source`]s, which pass what was
+//! measured to the [`Recorder`].
 #![forbid(unsafe_code)]
 
+mod budget;
+mod census;
+mod collector;
 pub mod control;
+pub mod counters;
+pub mod descriptor;
+mod histograms;
 pub mod job;
 mod lock;
+pub mod queues;
+mod recorder;
+mod session;
 pub mod settings;
+mod store;
+pub mod topology;
+pub mod turns;
+
+pub use census::{Kernel, Launch, Resources};
+pub use collector::{Pace, Source, State};
+pub use recorder::{Measured, Recorder};
+pub use session::{Chosen, Gpu, Session, Skip, tell};

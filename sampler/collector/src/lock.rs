@@ -15,18 +15,18 @@ pub(crate) enum Mode {
     Unlocked = libc::F_UNLCK as isize,
 }
 
-fn request(byte: u8, mode: Mode) -> flock {
+fn request(byte: u32, mode: Mode) -> flock {
     flock { l_type: mode as _, l_whence: libc::SEEK_SET as _, l_start: byte.into(), l_len: 1, l_pid: 0 }
 }
 
 /// Never waits.
-pub(crate) fn set(file: &File, byte: u8, mode: Mode) -> nix::Result<()> {
+pub(crate) fn set(file: &File, byte: u32, mode: Mode) -> nix::Result<()> {
     fcntl(file, FcntlArg::F_SETLK(&request(byte, mode))).map(drop)
 }
 
-/// Whether another process has any lock on the byte.
-pub(crate) fn is_held(file: &File, byte: u8) -> nix::Result<bool> {
+/// Another process that has any lock on the byte. One that we can't see is process 0.
+pub(crate) fn holder(file: &File, byte: u32) -> nix::Result<Option<i32>> {
     let mut answer = request(byte, Mode::Exclusive);
     fcntl(file, FcntlArg::F_GETLK(&mut answer))?;
-    Ok(answer.l_type != Mode::Unlocked as libc::c_short)
+    Ok((answer.l_type != Mode::Unlocked as libc::c_short).then_some(answer.l_pid))
 }

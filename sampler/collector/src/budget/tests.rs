@@ -1,0 +1,79 @@
+use super::*;
+
+/// Runs `queues` queues of one shape for 30 s of made-up time. Gives the share of the last 20 s that samples cost.
+fn overhead(duration: u64, cost: u64, queues: u64, ranks: u32) -> f64 {
+    fastrand::seed(duration ^ cost);
+    let (allowance, schedule, mut governor) = (Allowance::new(), Schedule::new(), Governor::new(0.01, ranks));
+    let (mut times, mut ordinal, mut spent) = (Recent::default(), 0, 0);
+    let period = Period { elapsed: 250_000_000, host: 0, gpus: 1 };
+    for tick in 0..120 {
+        let launches = period.elapsed / duration * queues;
+        for _ in 0..launches {
+            ordinal += 1;
+            let Some(phase) = allowance.choose(&schedule, ordinal, 3) else { continue };
+            schedule.took(true);
+            times.add(duration as f64);
+            if phase == Phase::Steady {
+                governor.spend(cost)
+            } else {
+                allowance.charge(cost as i64)
+            }
+            spent += if tick >= 40 { cost } else { 0 };
+        }
+        governor.adjust(&allowance, &period, [(times, launches)].into_iter());
+        schedule.set_probability(governor.probability(&times, cost as f64), ordinal);
+    }
+    spent as f64 / 20e9
+}
+
+#[test]
+fn steady_samples_use_most_of_the_budget_and_no_more() {
+    for duration in [10_000, 1_000_000] {
+        for cost in [20_000, 2_000_000] {
+            let share = overhead(duration, cost, 1, 1);
+            assert!((0.006..0.0105).contains(&share), "{share} for kernels of {duration} and samples of {cost}");
+        }
+    }
+}
+
+#[test]
+fn queues_and_ranks_share_one_budget() {
+    assert!((0.006..0.0105).contains(&overhead(100_000, 200_000, 4, 1)));
+    assert!((0.006..0.0105).contains(&(8.0 * overhead(100_000, 20_000, 1, 8))));
+}
+
+#[test]
+fn a_busy_shape_leaves_enough_of_the_allowance_to_cover_a_new_one() {
+    let (allowance, busy, new) = (Allowance::new(), Schedule::new(), Schedule::new());
+    let mut phases = Vec::new();
+    for (schedule, launches) in [(&busy, 10_000), (&new, 5)] {
+        phases = (1..=launches)
+            .map(|ordinal| {
+                let phase = allowance.choose(schedule, ordinal, 3).filter(|&phase| phase != Phase::Steady)?;
+                schedule.took(true);
+                allowance.charge(1_000_000);
+                Some(phase)
+            })
+            .collect();
+    }
+    assert_eq!(phases, [Some(Phase::Cold), Some(Phase::Opening), Some(Phase::Opening), None, None]);
+}
+
+#[test]
+fn every_round_has_each_group_once_and_no_group_keeps_to_a_period() {
+    let schedule = Schedule::new();
+    let mut met = [[0; 4]; 4];
+    for round in 0..2000 {
+        let mut groups = [0, 1, 2, 3].map(|place| {
+            let group = schedule.group(4, 7);
+            schedule.took(true);
+            met[place][group] += 1;
+            group
+        });
+        if round > 0 {
+            groups.sort_unstable();
+        }
+        assert_eq!(groups, [0, 1, 2, 3]);
+    }
+    assert!(met.as_flattened().iter().all(|times| (430..570).contains(times)), "{met:?}");
+}

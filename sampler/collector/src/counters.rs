@@ -1,0 +1,113 @@
+//! From the chosen metrics to the events that a backend programs, and from its results to columns.
+
+use sampler_capture::Column;
+use sampler_metrics::{Catalog, DispatchField, Reading, Reduction};
+
+/// A hardware event, read at every instance of its block.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Event {
+    pub counter: String,
+    pub block: String,
+    pub number: u32,
+    pub accumulated: bool,
+}
+
+/// Events that are counted at once.
+#[derive(Clone, Debug)]
+pub struct Group {
+    readings: Vec<Reading>,
+    pub events: Vec<Event>,
+    witness: Option<String>,
+}
+
+/// The groups for `metrics`.
+pub fn plan(catalog: &Catalog, metrics: &[String]) -> Result<Vec<Group>, String> {
+    let plan = catalog.plan(&catalog.select(metrics)).map_err(|error| error.to_string())?;
+    let group = |readings: Vec<Reading>| {
+        let mut events = Vec::new();
+        for Reading { counter, accumulated, .. } in readings.iter().cloned() {
+            let found = catalog.counters[counter.as_str()];
+            let event = Event { counter, block: found.block.to_owned(), number: found.event, accumulated };
+            events.extend((!events.contains(&event)).then_some(event));
+        }
+        Group { readings, events, witness: catalog.witness.map(str::to_owned) }
+    };
+    Ok(plan.groups.into_iter().map(|planned| group(planned.readings)).collect())
+}
+
+impl Group {
+    /// `words` has, for each event, where its instances are among a sample's results, in the order of
+    /// [`Reduction::Instance`].
+    pub fn bind(self, words: Vec<Vec<u32>>) -> Reducer {
+        let mut reducer = Reducer { words, steps: Vec::new(), columns: Vec::new(), witness: None };
+        for reading in self.readings {
+            let read = |event: &Event| event.counter == reading.counter && event.accumulated == reading.accumulated;
+            let Some(event) = self.events.iter().position(read).filter(|&at| !reducer.words[at].is_empty()) else {
+                continue;
+            };
+            if Some(reading.to_string()) == self.witness {
+                reducer.witness = Some(reducer.columns.len());
+            }
+            let each = matches!(reading.reduction, Reduction::Instance(_));
+            let instances = 0..if each { reducer.words[event].len() as u32 } else { 1 };
+            reducer.columns.extend(instances.map(|instance| {
+                let reduction = if each { Reduction::Instance(instance) } else { reading.reduction };
+                Column::new(Reading { reduction, ..reading.clone() }.to_string())
+            }));
+            reducer.steps.push((event, reading.reduction));
+        }
+        reducer
+    }
+}
+
+/// Turns the results of one group into the columns that are stored.
+#[derive(Default)]
+pub struct Reducer {
+    words: Vec<Vec<u32>>,
+    steps: Vec<(usize, Reduction)>,
+    columns: Vec<Column>,
+    /// The column that counts launched waves.
+    witness: Option<usize>,
+}
+
+impl Reducer {
+    /// The dispatch's own fields, then the counters.
+    pub(crate) fn columns(&self) -> Vec<Column> {
+        DispatchField::ALL.iter().map(|field| Column::new(field.name())).chain(self.columns.iter().cloned()).collect()
+    }
+
+    /// Appends the counters' columns, and gives the number of waves that the GPU saw launched.
+    pub(crate) fn reduce(&self, results: &[u64], values: &mut Vec<f64>) -> Option<f64> {
+        let first = values.len();
+        for &(event, reduction) in &self.steps {
+            let instances = self.words[event].iter().map(|&word| results[word as usize]);
+            let sum = || instances.clone().fold(0, u64::saturating_add) as f64;
+            match reduction {
+                Reduction::Sum => values.push(sum()),
+                Reduction::Mean => values.push(sum() / instances.len() as f64),
+                Reduction::Max => values.push(instances.max().unwrap_or(0) as f64),
+                Reduction::Min => values.push(instances.min().unwrap_or(0) as f64),
+                Reduction::Instance(_) => values.extend(instances.map(|value| value as f64)),
+            }
+        }
+        self.witness.map(|at| values[first + at])
+    }
+}
+
+impl std::fmt::Display for Event {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        Reading { counter: self.counter.clone(), accumulated: self.accumulated, reduction: Reduction::Sum }.fmt(out)
+    }
+}
+
+/// One event of each block, whatever is asked for.
+pub fn one_of_each_block(catalog: &Catalog) -> Vec<Event> {
+    let first = |block: &&str| catalog.counters.values().find(|counter| counter.block == *block);
+    let event = |counter: &sampler_metrics::Counter| Event {
+        counter: counter.name.to_owned(),
+        block: counter.block.to_owned(),
+        number: counter.event,
+        accumulated: false,
+    };
+    catalog.blocks.keys().filter_map(first).map(event).collect()
+}

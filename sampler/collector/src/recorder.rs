@@ -1,0 +1,329 @@
+//! Turning what was measured into records, and into the next probabilities.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    env, io, process,
+    sync::atomic::Ordering::Relaxed,
+    time::{Duration, SystemTime},
+};
+
+use nix::{
+    time::{ClockId, clock_gettime},
+    unistd::gethostname,
+};
+use sampler_capture::{
+    self as capture, Device, GpuId, Histogram, KernelId, Layout, LayoutId, Notice, Overhead, Phase, Process, Quality,
+    Record, Sample,
+};
+use sampler_metrics::DispatchField;
+
+use crate::{
+    Chosen, Gpu, Session, Skip,
+    budget::{Governor, Period, Recent},
+    census::Shape,
+    counters::Reducer,
+    histograms::{Headlines, Room, Series},
+    job,
+    store::Store,
+    tell,
+};
+
+/// One sample, as a backend read it. Times are in nanoseconds.
+pub struct Measured<'a> {
+    pub duration: u64,
+    pub bracketed: bool,
+    pub shared: bool,
+    /// What it cost the GPU, and how long it then waited for a slot.
+    pub cost: u64,
+    pub waited: u64,
+    /// The results of its group, unless it has a time alone.
+    pub words: Option<&'a [u64]>,
+}
+
+struct GpuState {
+    first_layout: u32,
+    /// One for each group, and last the one that reads nothing.
+    reducers: Vec<Reducer>,
+    headlines: Headlines,
+    cost: Recent,
+}
+
+struct ShapeState {
+    shape: &'static Shape,
+    times: Recent,
+    /// Its launches as last recorded.
+    launches: u64,
+    series: Vec<Series>,
+}
+
+pub struct Recorder {
+    session: &'static Session,
+    /// None once it is closed, or can't be written.
+    store: Option<Store>,
+    gpus: BTreeMap<GpuId, GpuState>,
+    kernels: BTreeSet<KernelId>,
+    /// By id.
+    shapes: Vec<Option<ShapeState>>,
+    notices: BTreeSet<String>,
+    skips: [u64; Skip::REASONS.len()],
+    room: Room,
+    governor: Governor,
+    overhead: Overhead,
+    /// The session's launches at the last flush, and whether a sample has come since.
+    launches: u64,
+    sampled: bool,
+    values: Vec<f64>,
+}
+
+impl Recorder {
+    pub(crate) fn new(session: &'static Session) -> Self {
+        let settings = &session.settings;
+        let host = gethostname().unwrap_or_default().to_string_lossy().into_owned();
+        let stem = format!("{}-{}", host.replace('/', "-"), process::id());
+        let store = Store::create(&session.folder, &stem, settings.max_size());
+        let mut recorder = Self {
+            session,
+            store: store.inspect_err(|error| complain(session, error)).ok(),
+            gpus: BTreeMap::new(),
+            kernels: BTreeSet::new(),
+            shapes: Vec::new(),
+            notices: BTreeSet::new(),
+            skips: Default::default(),
+            room: Room::default(),
+            governor: Governor::new(settings.budget(), job::rank().map_or(1, |(_, ranks)| ranks)),
+            overhead: Overhead::default(),
+            launches: 0,
+            sampled: false,
+            values: Vec::new(),
+        };
+        let started = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        let replay = settings.replay.map(|pass| ("replay".to_owned(), pass.to_string()));
+        recorder.push(&Record::Process(Process {
+            tool: concat!("sampler ", env!("CARGO_PKG_VERSION")).to_owned(),
+            host,
+            pid: Some(process::id()),
+            rank: job::rank().map(|(rank, _)| rank),
+            command: env::args_os().map(|argument| argument.to_string_lossy().into_owned()).collect(),
+            started: started.saturating_sub(session.now()),
+            metrics: settings.metrics(),
+            definitions: session.files.clone(),
+            every: settings.every,
+            properties: [("backend".to_owned(), session.backend.to_owned())]
+                .into_iter()
+                .chain(replay)
+                .chain(job::id())
+                .collect(),
+        }));
+        recorder
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.store.is_some()
+    }
+
+    fn write<T>(&mut self, write: impl FnOnce(&mut Store) -> io::Result<T>) -> Option<T> {
+        let written = write(self.store.as_mut()?).inspect_err(|error| complain(self.session, error));
+        written.inspect_err(|_| self.store = None).ok()
+    }
+
+    fn push(&mut self, record: &Record) {
+        self.write(|store| store.push(record));
+    }
+
+    /// Records a warning, once.
+    pub fn notice(&mut self, text: String) {
+        if self.notices.insert(text.clone()) {
+            if !self.session.settings.quiet {
+                tell(&text);
+            }
+            self.push(&Record::notice(text));
+        }
+    }
+
+    pub(crate) fn add_gpu(&mut self, gpu: &Gpu, device: Device, mut reducers: Vec<Reducer>) {
+        reducers.push(Reducer::default());
+        let layouts: Vec<_> = reducers.iter().map(Reducer::columns).collect();
+        let catalog = self.session.definitions.catalog(&device.arch);
+        let headlines = Headlines::new(&catalog, &device, &self.session.settings.metrics(), &layouts);
+        let mut seen = BTreeSet::new();
+        let columns =
+            layouts.iter().flatten().map(|column| column.name.clone()).filter(|name| seen.insert(name.clone()));
+        self.push(&Record::Gpu(capture::Gpu { id: gpu.id, device, columns: columns.collect() }));
+        let first_layout = self.gpus.values().map(|gpu| gpu.reducers.len() as u32).sum();
+        for (columns, at) in layouts.into_iter().zip(0..) {
+            let turn = (at < gpu.groups as u32).then_some(at);
+            self.push(&Record::Layout(Layout { id: LayoutId(first_layout + at), gpu: gpu.id, columns, turn }));
+        }
+        self.gpus.insert(gpu.id, GpuState { first_layout, reducers, headlines, cost: Recent::default() });
+    }
+
+    /// Declares the shapes that app threads have found, but for those of a GPU that is yet to be.
+    fn add_shapes(&mut self) {
+        let queue = &self.session.census.new_shapes;
+        for shape in std::iter::from_fn(|| queue.pop()).take(queue.len()) {
+            let Shape { id, kernel, gpu, size, .. } = *shape;
+            if !self.gpus.contains_key(&gpu.id) {
+                queue.push(shape);
+                continue;
+            }
+            if self.kernels.insert(kernel.id) {
+                let (name, symbol) = (kernel.name.clone(), kernel.symbol.clone());
+                self.push(&Record::Kernel(capture::Kernel { id: kernel.id, name, symbol, code: kernel.code }));
+            }
+            self.push(&Record::Shape(capture::Shape { id, gpu: gpu.id, kernel: kernel.id, size }));
+            self.shapes.resize_with(self.shapes.len().max(id.0 as usize + 1), || None);
+            self.shapes[id.0 as usize] =
+                Some(ShapeState { shape, times: Recent::default(), launches: 0, series: Vec::new() });
+        }
+    }
+
+    pub fn sample(&mut self, chosen: &Chosen, measured: &Measured) {
+        let Chosen { shape, position, phase, .. } = *chosen;
+        let index = shape.id.0 as usize;
+        if self.shapes.get(index).is_none_or(Option::is_none) {
+            self.add_shapes();
+        }
+        let (Some(gpu), Some(Some(state))) = (self.gpus.get_mut(&shape.gpu.id), self.shapes.get_mut(index)) else {
+            return self.session.skip(Skip::Full);
+        };
+        let mut values = std::mem::take(&mut self.values);
+        values.clear();
+        values.extend(DispatchField::ALL.map(|name| field(name, chosen, measured.duration)));
+        let layout = measured.words.map_or(gpu.reducers.len() - 1, |_| chosen.group);
+        let waves = gpu.reducers[layout].reduce(measured.words.unwrap_or_default(), &mut values);
+        let witnessed = waves.is_some_and(|waves| waves != 0.0 && waves != field(DispatchField::Waves, chosen, 0));
+        let quality = Quality { shared: measured.shared || witnessed, phase, bracketed: measured.bracketed };
+        if !quality.shared && phase != Phase::Cold {
+            gpu.headlines.add(layout, &values, &mut state.series, &mut self.room);
+        }
+
+        let cost = measured.cost + measured.waited;
+        self.overhead.gpu += cost;
+        match phase {
+            Phase::Steady => self.governor.spend(cost),
+            _ => self.session.allowance.charge(cost as i64 - chosen.charged as i64),
+        }
+        if measured.words.is_some() || !shape.gpu.has_counters() {
+            gpu.cost.add(measured.cost as f64);
+            shape.gpu.cost.store(gpu.cost.mean as u64, Relaxed);
+        }
+        state.times.add(measured.duration as f64);
+        if state.times.count.is_power_of_two() && state.times.count < 8 {
+            let probability = self.governor.probability(&state.times, shape.gpu.cost.load(Relaxed) as f64);
+            shape.schedule.set_probability(probability, shape.latest(0).ordinal);
+        }
+
+        let layout = LayoutId(gpu.first_layout + layout as u32);
+        let record = Record::Sample(Sample { shape: shape.id, layout, position, quality, values });
+        self.push(&record);
+        if let Record::Sample(sample) = record {
+            (self.values, self.sampled) = (sample.values, true);
+        }
+        if self.store.as_ref().is_some_and(Store::is_full) {
+            self.shrink();
+        }
+    }
+
+    /// Records the launches and costs so far, sets the probabilities, and hands all to the system.
+    pub(crate) fn flush(&mut self) {
+        let launches = self.session.launches();
+        if std::mem::replace(&mut self.launches, launches) != launches || std::mem::take(&mut self.sampled) {
+            self.add_shapes();
+            self.take_stock();
+        }
+        if self.store.as_ref().is_some_and(Store::is_full) {
+            self.shrink();
+        }
+        self.write(Store::flush);
+    }
+
+    fn take_stock(&mut self) {
+        let session = self.session;
+        let now = session.now();
+        let mut active = Vec::new();
+        for state in self.shapes.iter_mut().flatten() {
+            let latest = state.shape.latest(now);
+            let launches = latest.ordinal - std::mem::replace(&mut state.launches, latest.ordinal);
+            active.extend((launches > 0).then_some((state.shape, state.times, launches, latest)));
+        }
+        let host =
+            clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(0, |time| Duration::from(time).as_nanos() as u64);
+        let gpus = active.iter().map(|(shape, ..)| shape.gpu.id).collect::<BTreeSet<_>>().len();
+        let period = Period { elapsed: now - self.overhead.elapsed, host: host - self.overhead.host, gpus };
+        self.governor.adjust(
+            &session.allowance,
+            &period,
+            active.iter().map(|&(_, times, launches, _)| (times, launches)),
+        );
+        for (shape, times, _, latest) in active {
+            if times.count > 0 {
+                let probability = self.governor.probability(&times, shape.gpu.cost.load(Relaxed) as f64);
+                shape.schedule.set_probability(probability, shape.latest(0).ordinal);
+            }
+            self.push(&Record::Launched(shape.id, latest));
+        }
+        (self.overhead.host, self.overhead.elapsed) = (host, now);
+        self.push(&Record::Overhead(self.overhead));
+        for (at, reason) in Skip::REASONS.into_iter().enumerate() {
+            let launches = session.skips[at].load(Relaxed);
+            if std::mem::replace(&mut self.skips[at], launches) < launches {
+                self.push(&Record::Notice(Notice { text: reason.to_owned(), launches: Some(launches) }));
+            }
+        }
+    }
+
+    fn push_histograms(&mut self) {
+        let mut records = Vec::new();
+        for ShapeState { shape, series, .. } in self.shapes.iter().flatten() {
+            let buckets = self.gpus[&shape.gpu.id].headlines.buckets(series);
+            records.extend(buckets.map(|(metric, buckets)| Histogram { shape: shape.id, metric, buckets }));
+        }
+        records.into_iter().for_each(|histogram| self.push(&Record::Histogram(histogram)));
+    }
+
+    fn shrink(&mut self) {
+        self.push_histograms();
+        let now = self.session.now();
+        if self.write(|store| store.shrink(now)) == Some(true) {
+            self.notice(
+                "the capture may outgrow --max-size, as its names and totals alone nearly fill that".to_owned(),
+            );
+        }
+    }
+
+    pub(crate) fn close(&mut self) {
+        self.add_shapes();
+        self.take_stock();
+        if self.store.as_ref().is_some_and(Store::is_thinned) {
+            self.push_histograms();
+        }
+        self.write(Store::flush);
+        if self.store.as_ref().is_some_and(Store::is_full) {
+            self.shrink();
+        }
+        self.push(&Record::End);
+        self.write(Store::flush);
+        if let Some(store) = self.store.take().filter(|_| !self.session.settings.quiet) {
+            tell(&format!("wrote {}; read it with `sampler report`", store.path.display()));
+        }
+    }
+}
+
+fn complain(session: &Session, error: &io::Error) {
+    tell(&format!("can't write a capture in {}: {error}; the app runs on unsampled", session.folder.display()));
+}
+
+fn field(field: DispatchField, Chosen { shape, launch, .. }: &Chosen, duration: u64) -> f64 {
+    let resources = shape.kernel.resources;
+    match field {
+        DispatchField::Duration => duration as f64,
+        DispatchField::Grid => launch.size().grid_total() as f64,
+        DispatchField::Workgroup => launch.size().workgroup_total() as f64,
+        DispatchField::Waves => launch.waves(resources.wave_size),
+        DispatchField::Lds => launch.lds.into(),
+        DispatchField::Scratch => launch.scratch.into(),
+        DispatchField::Vgprs => resources.vgprs.into(),
+        DispatchField::Agprs => resources.agprs.into(),
+        DispatchField::Sgprs => resources.sgprs.into(),
+    }
+}

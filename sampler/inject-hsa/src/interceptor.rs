@@ -1,0 +1,147 @@
+//! The launch path: each packet of a queue on its way to the GPU.
+
+use std::{
+    cell::UnsafeCell,
+    ffi::c_void,
+    slice,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use foldhash::HashMap;
+use hsa_sys::hsa_amd_queue_intercept_packet_writer;
+use sampler_collector::{
+    Kernel, Session,
+    queues::{Orders, Submitter},
+};
+
+use crate::{
+    contained,
+    hardware::{Agent, Timing},
+    packet::{Kind, Packet},
+    tool::{Attached, Tool},
+};
+
+pub struct Interceptor {
+    /// Whether the app asked for its kernels' times.
+    pub app_profiles: AtomicBool,
+    /// The runtime calls a queue's interceptors under that queue's lock.
+    state: UnsafeCell<State>,
+}
+
+struct State {
+    tool: &'static Tool,
+    session: &'static Session,
+    gpu: &'static Attached,
+    submitter: Submitter<Agent>,
+    /// Whether another tool sees the packets after us.
+    followed: bool,
+    kernels: HashMap<u64, &'static Kernel>,
+    generation: u64,
+    met_unknown: bool,
+    out: Vec<Packet>,
+}
+
+impl Interceptor {
+    pub fn new(tool: &'static Tool, gpu: &'static Attached, ring: u32, followed: bool) -> Result<Box<Self>, String> {
+        let state = State {
+            tool,
+            session: gpu.session,
+            gpu,
+            submitter: gpu.queues.submitter(ring as usize)?,
+            followed,
+            kernels: HashMap::default(),
+            generation: 0,
+            met_unknown: false,
+            out: Vec::with_capacity(16),
+        };
+        Ok(Box::new(Self { app_profiles: AtomicBool::new(false), state: UnsafeCell::new(state) }))
+    }
+
+    /// # Safety
+    ///
+    /// Nothing is being submitted to the queue.
+    pub unsafe fn drain(&self) {
+        // SAFETY: so the handler isn't running.
+        unsafe { &*self.state.get() }.submitter.drain();
+    }
+}
+
+/// # Safety
+///
+/// `data` is the queue's [`Interceptor`], and the rest is as the runtime passes it.
+pub unsafe extern "C" fn handle(
+    packets: *const c_void,
+    count: u64,
+    _index: u64,
+    data: *mut c_void,
+    writer: hsa_amd_queue_intercept_packet_writer,
+) {
+    let Some(writer) = writer else { return };
+    // SAFETY: by the caller's word, and as no other call for this queue is running.
+    let (profiles, state, packets) = unsafe {
+        let interceptor = &*data.cast::<Interceptor>();
+        let packets = slice::from_raw_parts(packets.cast::<Packet>(), count as usize);
+        (interceptor.app_profiles.load(Relaxed), &mut *interceptor.state.get(), packets)
+    };
+    state.out.clear();
+    let rewritten = !state.session.is_broken()
+        && contained(|| packets.iter().for_each(|packet| state.rewrite(*packet, profiles))).is_some();
+    let packets = if rewritten { &state.out } else { packets };
+    // SAFETY: these are whole packets. The runtime can hold back only one call's, so there is just one.
+    unsafe { writer(packets.as_ptr().cast(), packets.len() as u64) };
+}
+
+impl State {
+    fn mark(&self) -> Packet {
+        Packet::barrier(0, self.submitter.progress())
+    }
+
+    #[inline]
+    fn rewrite(&mut self, packet: Packet, app_profiles: bool) {
+        match packet.kind() {
+            Kind::Kernel => return self.kernel(packet, app_profiles),
+            Kind::Barrier { waits } => {
+                if packet.completes_queue() && self.submitter.completion() {
+                    self.out.push(self.mark());
+                }
+                if waits {
+                    self.submitter.dependency();
+                }
+            }
+            Kind::Unknown => {
+                self.submitter.unknown_work();
+                if !std::mem::replace(&mut self.met_unknown, true) {
+                    self.session.notice("packets of an unknown kind passed unsampled; kernels in them are not counted");
+                }
+            }
+        }
+        self.out.push(packet);
+    }
+
+    #[inline]
+    fn kernel(&mut self, packet: Packet, app_profiles: bool) {
+        let (address, launch) = packet.dispatch();
+        let generation = self.tool.kernels.generation();
+        if std::mem::replace(&mut self.generation, generation) != generation {
+            self.kernels.clear();
+        }
+        let find = || self.tool.kernels.find(&self.tool.hsa, self.session, &self.gpu.arch, address);
+        let kernel = *self.kernels.entry(address).or_insert_with(find);
+        let timing = match packet.signal() {
+            signal if signal != 0 && app_profiles => Timing::Apps(signal),
+            _ if self.followed => Timing::Doubtful,
+            _ => Timing::Ours,
+        };
+        let Orders { begins_run, sample, marked } =
+            self.submitter.kernel(kernel, &launch, packet.completes_queue(), timing);
+        if begins_run {
+            self.out.extend([self.mark(), Packet::turnstile(self.submitter.turnstile())]);
+        }
+        match sample {
+            Some(slot) => slot.surround(packet, timing, self.mark(), &mut self.out),
+            None if !marked => self.out.push(packet),
+            None if packet.signal() == 0 => self.out.push(packet.with_signal(self.submitter.progress())),
+            None => self.out.extend([packet, self.mark()]),
+        }
+    }
+}

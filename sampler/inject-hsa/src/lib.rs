@@ -1,0 +1,54 @@
+//! The injected library: a tool of the HSA runtime, which puts aqlprofile's packets around kernels.
+//!
+//! Loading it only replaces a few entries of the runtime's API table. Sampling starts with the
+//! first queue, so a process that makes none gets no thread and no file.
+
+mod aqlprofile;
+mod device;
+mod hardware;
+mod hooks;
+mod interceptor;
+mod kernels;
+mod packet;
+mod runtime;
+mod spin;
+mod tool;
+
+use std::{
+    ffi::{c_char, c_void},
+    panic::{self, AssertUnwindSafe},
+    sync::{Mutex, MutexGuard, PoisonError},
+};
+
+use sampler_collector::tell;
+use tool::Tool;
+
+/// The runtime calls any loaded library that has this, which is what makes `LD_PRELOAD` work.
+#[unsafe(no_mangle)]
+static HSA_AMD_TOOL_PRIORITY: u32 = 1050;
+
+/// # Safety
+///
+/// `table` is the runtime's `HsaApiTable`, and no other thread is using the runtime yet.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn OnLoad(table: *mut c_void, _version: u64, _failures: u64, _failed: *const *const c_char) -> bool {
+    // SAFETY: passed on from the caller.
+    if let Some(Err(why)) = contained(|| unsafe { Tool::install(table) }) {
+        tell(&format!("{why}; the app runs on unsampled"));
+    }
+    true
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn OnUnload() {
+    contained(|| Tool::current().map(Tool::uninstall));
+}
+
+/// Keeps a panic from crossing into the runtime.
+fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    panic::catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
