@@ -1,6 +1,8 @@
 //! What all end-to-end tests need.
 #![allow(dead_code, reason = "each test program uses a part")]
 
+pub mod live;
+
 use std::{
     env,
     path::{Path, PathBuf},
