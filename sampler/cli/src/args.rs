@@ -1,74 +1,12 @@
-//! The command line.
+//! The options of the commands.
 
 use std::{ffi::OsString, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, ValueEnum};
 use sampler_capture::{Filter, Pattern, Ranges};
 use sampler_collector::settings;
 
-use crate::{diff, view::View};
-
-/// Hardware counters for AMD GPU kernels: every metric in one run, with error bars
-#[derive(Parser)]
-#[command(
-    name = "sampler",
-    version,
-    max_term_width = 100,
-    after_help = "\
-Examples:
-  sampler run -- ./app                     Sample an app and print a summary
-  sampler run -m all -- python train.py    Every metric, at 1% overhead
-  sampler report -k gemm -m lds            One kernel's LDS metrics from the last run
-  sampler info LDSBankConflict             What a metric means"
-)]
-pub struct Arguments {
-    #[command(subcommand)]
-    pub command: Command,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Run an app and its children, write a capture, and print a summary on stderr
-    #[command(after_help = "\
-Examples:
-  sampler run -- ./app
-  sampler run --every 1 -m LDSBankConflict,SQ_WAVES -k transpose -- ./app
-  sampler run -m all --launch 6- --format csv -o all.csv -- python bench.py
-
-Exit status: the app's; or, if the app succeeded, 3 under --strict when a value is missing.")]
-    Run(Box<Run>),
-    /// Print the variables that sample an app with no launcher
-    #[command(after_help = "\
-Examples:
-  eval \"$(sampler env -m all)\"; ./app; sampler report
-  sampler env --format env-file --lib-dir /data/lib -d /data/out > sampler.env")]
-    Env(Box<Env>),
-    /// Report on captures, rocprof-compute workloads, or rocprofv3 or rocprof CSV output
-    #[command(after_help = "\
-Examples:
-  sampler report                           The newest run in sampler-out
-  sampler report -k gemm -m l2 --stats
-  sampler report workloads/vcopy/MI300X -m all --format csv -o vcopy.csv
-  sampler report -k gemm -m duration --format value")]
-    Report(Box<Report>),
-    Diff(Box<diff::Arguments>),
-    /// List metrics, sets, counters or devices
-    #[command(after_help = "\
-Examples:
-  sampler list --arch gfx942 -m 'lds.*'
-  sampler list counters --device MI210")]
-    List(List),
-    /// Describe one metric, counter or set in full
-    #[command(after_help = "Example:\n  sampler info LDSBankConflict --arch gfx942")]
-    Info(Info),
-    /// Show the counter groups that some metrics take
-    #[command(after_help = "Example:\n  sampler plan -m all --arch gfx942")]
-    Plan(Plan),
-    /// Make a running job let go of the counters, and wait until it has
-    Pause(Order),
-    /// Let a paused job sample again
-    Resume(Order),
-}
+use crate::view::View;
 
 #[derive(Args)]
 pub struct Run {

@@ -2,13 +2,15 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     io::{self, Write},
     process::ExitCode,
 };
 
 use anyhow::{Context, Result, ensure};
-use sampler_collector::settings::terms;
+use sampler_collector::{
+    settings::terms,
+    topology::{self, Node},
+};
 use sampler_metrics::{Catalog, Definitions, Device, Metric, Request};
 use sampler_report::text;
 use serde_json::{Value, json};
@@ -18,19 +20,9 @@ use crate::{
     reference, width,
 };
 
-const TOPOLOGY: &str = "/sys/devices/virtual/kfd/kfd/topology/nodes";
-
 /// The architectures of this machine's GPUs, as the driver lists them.
 pub fn local_architectures() -> Vec<String> {
-    let nodes = fs::read_dir(TOPOLOGY).into_iter().flatten().flatten();
-    let mut nodes: Vec<u32> = nodes.filter_map(|node| node.file_name().to_str()?.parse().ok()).collect();
-    nodes.sort_unstable();
-    let mut arches = Vec::from_iter(nodes.into_iter().filter_map(|node| {
-        let properties = fs::read_to_string(format!("{TOPOLOGY}/{node}/properties")).ok()?;
-        let version: u32 =
-            properties.lines().find_map(|line| line.strip_prefix("gfx_target_version "))?.parse().ok()?;
-        (version > 0).then(|| format!("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100))
-    }));
+    let mut arches: Vec<_> = topology::gpus().iter().map(Node::arch).collect();
     arches.dedup();
     arches
 }

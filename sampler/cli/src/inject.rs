@@ -51,7 +51,7 @@ impl Library {
             let mut file = tempfile::NamedTempFile::new_in(folder)?;
             file.write_all(self.bytes)?;
             file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-            io::Result::Ok(drop(file.persist(&path)?))
+            file.persist(&path).map(drop).map_err(io::Error::from)
         };
         if !fs::read(&path).is_ok_and(|bytes| bytes == self.bytes) {
             write().with_context(|| format!("can't write {}", path.display()))?;

@@ -4,7 +4,9 @@
 mod app;
 mod args;
 mod browse;
+mod command;
 mod diff;
+mod doctor;
 mod inject;
 mod input;
 mod pause;
@@ -22,8 +24,8 @@ use std::{
 };
 
 use anyhow::Result;
-use args::{Arguments, Command};
 use clap::Parser;
+use command::{Arguments, Command};
 pub use inject::Library;
 use sampler_collector::settings::read_definitions;
 use sampler_metrics::Definitions;
@@ -39,6 +41,7 @@ pub fn main(library: &Library) -> ExitCode {
         Command::Env(arguments) => inject::print_env(&arguments, library),
         Command::Report(arguments) => report::report(&arguments),
         Command::Diff(arguments) => diff::diff(&arguments),
+        Command::Doctor(arguments) => doctor::doctor(&arguments),
         Command::List(arguments) => browse::list(&arguments),
         Command::Info(arguments) => browse::info(&arguments),
         Command::Plan(arguments) => browse::plan(&arguments),

@@ -12,8 +12,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use sampler_capture::Record;
-use sampler_collector::{job, settings::Settings};
+use sampler_capture::{GpuId, Record};
+use sampler_collector::{job, settings::Settings, topology};
 
 use crate::{Library, REFUSED, app, args::Run, browse, complain, inject, input, report, summary, tell};
 
@@ -44,6 +44,9 @@ pub fn run(arguments: &Run, library: &Library) -> Result<ExitCode> {
     let folder = settings.dir().join(settings.run_id.get_or_insert_with(job::default_run_id));
     (fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)))
         .with_context(|| format!("can't write captures in {}", settings.dir().display()))?;
+
+    let gpus = topology::gpus().into_iter().filter(|gpu| settings.filter.passes_gpu(GpuId(gpu.index)));
+    gpus.filter_map(|gpu| gpu.power_warning(&definitions)).for_each(|warning| tell(&warning));
 
     settings.quiet = true;
     let earlier = input::captures(&folder);
