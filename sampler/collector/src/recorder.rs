@@ -12,8 +12,8 @@ use nix::{
     unistd::gethostname,
 };
 use sampler_capture::{
-    self as capture, Device, GpuId, Histogram, KernelId, Layout, LayoutId, Notice, Overhead, Phase, Process, Quality,
-    Record, Sample,
+    self as capture, Column, Device, GpuId, Histogram, KernelId, Layout, LayoutId, Notice, Overhead, Phase, Process,
+    Quality, Record, Sample,
 };
 use sampler_metrics::DispatchField;
 
@@ -28,9 +28,15 @@ use crate::{
     tell,
 };
 
+const TRACE_COLUMNS: [&str; 3] = ["trace.start", "trace.queue", "trace.thread"];
+
 /// One sample, as a backend read it. Times are in nanoseconds.
 pub struct Measured<'a> {
+    /// On the clock of `CLOCK_BOOTTIME`.
+    pub start: u64,
     pub duration: u64,
+    /// A number for its queue, from 1.
+    pub queue: u64,
     pub bracketed: bool,
     pub shared: bool,
     /// What it cost the GPU, and how long it then waited for a slot.
@@ -111,6 +117,7 @@ impl Recorder {
             properties: [("backend".to_owned(), session.backend.to_owned())]
                 .into_iter()
                 .chain(replay)
+                .chain(session.trace_origin.map(|origin| ("trace_origin".to_owned(), origin.to_string())))
                 .chain(job::id())
                 .collect(),
         }));
@@ -142,7 +149,9 @@ impl Recorder {
 
     pub(crate) fn add_gpu(&mut self, gpu: &Gpu, device: Device, mut reducers: Vec<Reducer>) {
         reducers.push(Reducer::default());
-        let layouts: Vec<_> = reducers.iter().map(Reducer::columns).collect();
+        let trace = || TRACE_COLUMNS.into_iter().filter(|_| self.session.trace_origin.is_some()).map(Column::new);
+        let layouts: Vec<Vec<_>> =
+            reducers.iter().map(|reducer| reducer.columns().into_iter().chain(trace()).collect()).collect();
         let catalog = self.session.definitions.catalog(&device.arch);
         let headlines = Headlines::new(&catalog, &device, &self.session.settings.metrics(), &layouts);
         let mut seen = BTreeSet::new();
@@ -191,6 +200,9 @@ impl Recorder {
         values.extend(DispatchField::ALL.map(|name| field(name, chosen, measured.duration)));
         let layout = measured.words.map_or(gpu.reducers.len() - 1, |_| chosen.group);
         let waves = gpu.reducers[layout].reduce(measured.words.unwrap_or_default(), &mut values);
+        if let Some(origin) = self.session.trace_origin {
+            values.extend([measured.start.saturating_sub(origin) as f64, measured.queue as f64, chosen.thread.into()]);
+        }
         let witnessed = waves.is_some_and(|waves| waves != 0.0 && waves != field(DispatchField::Waves, chosen, 0));
         let quality = Quality { shared: measured.shared || witnessed, phase, bracketed: measured.bracketed };
         if !quality.shared && phase != Phase::Cold {

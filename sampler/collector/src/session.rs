@@ -1,6 +1,7 @@
 //! One process's sampling, as app threads and the collector share it.
 
 use std::{
+    env,
     io::{self, Write},
     path::PathBuf,
     process,
@@ -13,7 +14,11 @@ use std::{
 };
 
 use crossbeam::{queue::SegQueue, utils::CachePadded};
-use nix::sys::signal::{SigSet, SigmaskHow};
+use nix::{
+    sys::signal::{SigSet, SigmaskHow},
+    time::ClockId,
+    unistd::gettid,
+};
 use sampler_capture::{Device, GpuId, Phase, Position};
 use sampler_metrics::Definitions;
 
@@ -61,6 +66,8 @@ pub struct Chosen {
     pub(crate) launch: Launch,
     /// What was taken from the allowance for it.
     pub(crate) charged: u64,
+    /// The thread that launched it, in a trace.
+    pub(crate) thread: i32,
 }
 
 impl Chosen {
@@ -115,6 +122,9 @@ pub struct Session {
     pub(crate) files: Vec<(String, String)>,
     pub(crate) backend: &'static str,
     pub(crate) folder: PathBuf,
+    /// With `SAMPLER_TRACE=1` samples also tell when and where they ran. This is the start, in
+    /// nanoseconds of the clock that the runtime's timestamps are on.
+    pub(crate) trace_origin: Option<u64>,
     pub(crate) census: Census,
     pub(crate) allowance: Allowance,
     pub(crate) messages: SegQueue<Message>,
@@ -146,6 +156,8 @@ impl Session {
         let session = &*Box::leak(Box::new(Self {
             sampling: AtomicBool::new(!paused && settings.delay.is_none_or(|delay| delay.is_zero())),
             folder: std::path::absolute(&folder).unwrap_or(folder),
+            trace_origin: (env::var_os("SAMPLER_TRACE").filter(|value| value == "1"))
+                .and_then(|_| Some(Duration::from(ClockId::CLOCK_BOOTTIME.now().ok()?).as_nanos() as u64)),
             settings,
             definitions,
             files,
@@ -250,13 +262,17 @@ impl Session {
             Some(pass) => usize::from(pass) % gpu.groups.max(1),
             None => shape.schedule.group(gpu.groups, self.seed ^ u64::from(shape.id.0)),
         };
-        Some(Chosen { group, phase, shape, position, launch: *launch, charged: 0 })
+        Some(Chosen { group, phase, shape, position, launch: *launch, charged: 0, thread: 0 })
     }
 
     /// Says that the sample is being taken, and whether with its group's counters.
     pub fn commit(&self, chosen: &mut Chosen, counted: bool) {
         chosen.shape.schedule.took(counted);
         chosen.position.time = self.now();
+        if self.trace_origin.is_some() {
+            thread_local!(static THREAD: i32 = gettid().as_raw());
+            chosen.thread = THREAD.try_with(|thread| *thread).unwrap_or(0);
+        }
         if chosen.phase != Phase::Steady {
             chosen.charged = chosen.shape.gpu.cost.load(Relaxed);
             self.allowance.charge(chosen.charged as i64);

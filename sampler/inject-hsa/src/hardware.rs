@@ -170,6 +170,7 @@ impl Hardware for Agent {
         };
         let between = |from: u64, to: u64| (to.saturating_sub(from) as f64 * self.tick).round() as u64;
         Some(Times {
+            start: if self.tick == 1.0 { start } else { between(0, start) },
             kernel: between(start, end),
             cost: between(passed, start) + between(end, last),
             at_turnstile: between(arrived, passed),

@@ -38,6 +38,8 @@ pub struct Signal {
 
 /// What a sample took, in nanoseconds.
 pub struct Times {
+    /// When the kernel started, on the clock of `CLOCK_BOOTTIME`.
+    pub start: u64,
     pub kernel: u64,
     /// All that its packets took beyond the kernel, once past the turnstile.
     pub cost: u64,
@@ -65,6 +67,7 @@ struct Ticket<H: Hardware> {
     entry: &'static Entry<H::Slot>,
     /// It is finished when its queue has got this far.
     mark: u64,
+    queue: u32,
     timing: H::Timing,
     counted: bool,
     shared: bool,

@@ -102,7 +102,9 @@ impl<H: Hardware> Reaper<H> {
         recorder.sample(
             &ticket.chosen,
             &Measured {
+                start: times.start,
                 duration: times.kernel,
+                queue: ticket.queue.into(),
                 bracketed: times.bracketed,
                 shared: shared || intruded,
                 cost: times.cost,

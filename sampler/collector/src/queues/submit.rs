@@ -1,7 +1,7 @@
 //! The app thread's side of a queue: no lock, allocation or wait.
 
 use std::{
-    sync::atomic::Ordering::*,
+    sync::atomic::{AtomicU32, Ordering::*},
     thread,
     time::{Duration, Instant},
 };
@@ -35,6 +35,8 @@ pub struct Submitter<H: Hardware> {
     queues: &'static Queues<H>,
     lane: &'static Lane<H>,
     index: u8,
+    /// Its number among all of the process's queues.
+    queue: u32,
     /// The marks submitted so far.
     marks: u64,
     last_sample: u64,
@@ -45,8 +47,9 @@ pub struct Submitter<H: Hardware> {
 
 impl<H: Hardware> Submitter<H> {
     pub(super) fn new(queues: &'static Queues<H>, lane: &'static Lane<H>, index: u8) -> Self {
-        let marks = lane.progress();
-        Self { queues, lane, index, marks, last_sample: 0, entrance: Entrance::default(), unmarked: false }
+        static QUEUES: AtomicU32 = AtomicU32::new(1);
+        let (marks, queue) = (lane.progress(), QUEUES.fetch_add(1, Relaxed));
+        Self { queues, lane, index, queue, marks, last_sample: 0, entrance: Entrance::default(), unmarked: false }
     }
 
     /// The signal that a mark decrements.
@@ -136,7 +139,7 @@ impl<H: Hardware> Submitter<H> {
         };
         (self.marks, self.unmarked) = (mark, false);
         let shared = self.begin(Some(mark));
-        Some(self.send(Ticket { chosen, entry, mark, timing, counted, shared, waits }))
+        Some(self.send(Ticket { chosen, entry, mark, queue: self.queue, timing, counted, shared, waits }))
     }
 
     #[inline]
@@ -158,7 +161,16 @@ impl<H: Hardware> Submitter<H> {
         let need = Need { sampled: taken.is_some(), alone: live.load(Relaxed) == 1 && session.is_sampling() };
         let begins_run = self.entrance.enter(&lane.tail, &mut self.marks, need, |run| _ = lane.runs.push(run));
         let sample = taken.map(|(chosen, (entry, waits))| {
-            self.send(Ticket { chosen, entry, mark: self.marks, timing, counted: true, shared: false, waits })
+            self.send(Ticket {
+                chosen,
+                entry,
+                mark: self.marks,
+                queue: self.queue,
+                timing,
+                counted: true,
+                shared: false,
+                waits,
+            })
         });
         if begins_run {
             session.call(Pace::Urgent);
