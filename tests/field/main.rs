@@ -1,0 +1,12 @@
+//! Failures that people report with AMD counter tools, each as a behaviour of `sampler`.
+//!
+//! They run AMD's real runtimes on the simulated GPU, and need `scripts/runtimes` to have run.
+
+#[path = "../common/mod.rs"]
+mod common;
+mod hangs;
+mod loading;
+mod numbers;
+mod processes;
+mod report;
+mod rig;
