@@ -18,6 +18,17 @@ sets:
       - fabric.bandwidth
       - l2.hit_rate
       - LDSBankConflict
+      # What the rules in findings.yaml need besides.
+      - wave.dependency_wait_share
+      - valu.lane_utilization
+      - lds.utilization
+      - lds.conflicts_per_access
+      - vl1d.accesses_per_instruction
+      - vl1d.l2_atomic_share
+      - vl1d.l2_bandwidth
+      - l2.bandwidth
+      - l2.channel_imbalance
+      - l2.atomic_imbalance
   speed_of_light:
     description: How close does each unit come to the most that it can do?
     metrics:
@@ -62,7 +73,7 @@ metrics:
     description: >-
       Time from the start of the kernel to its end, by the GPU's clock. Below about 10 microseconds, much of it is the
       fixed cost of a launch.
-    label: time
+    label: per launch
     formula: dispatch.duration
     rocprof_compute: {cdna: 7.2.0}
   cycles:
@@ -70,7 +81,6 @@ metrics:
     description: >-
       Shader-clock cycles for which the GPU was busy while the counters ran. That window is microseconds longer than
       the kernel, so for a short kernel this is high, and every utilization that divides by it is low.
-    label: cycles
     formula: max(GRBM_GUI_ACTIVE) ?? GRBM_GUI_ACTIVE / device.xcds
     rocprof_compute: {cdna: 7.2.1}
   clock:
@@ -101,6 +111,10 @@ metrics:
       Work-items in a workgroup, over all dimensions. A size that is not a multiple of the wave size wastes lanes.
     formula: dispatch.workgroup
     rocprof_compute: {cdna: 7.1.1}
+  kernel.workgroups:
+    unit: workgroups
+    description: Workgroups in the launch. Each runs on one compute unit, so with fewer than there are of those, some idle.
+    formula: kernel.grid / kernel.workgroup
   kernel.vgprs:
     unit: registers
     description: >-
@@ -134,6 +148,32 @@ metrics:
       registers, all of which go through memory.
     formula: dispatch.scratch
     rocprof_compute: {cdna: 3.1.15 7.1.9}
+  kernel.register_occupancy:
+    unit: waves/CU
+    description: >-
+      The most waves that a compute unit can hold, given the kernel's vector and accumulation registers. Where this is
+      low and `wave.occupancy` is close to it, registers are what keeps more waves out.
+    peak: device.max_waves_per_cu
+    unsupported_reason: the size of this GPU's register file is not known
+    variants:
+      cdna:
+        formula: >-
+          min(device.simds_per_cu * floor(512 / max(kernel.vgprs + (kernel.agprs ?? 0), 1)), device.max_waves_per_cu)
+      vega gfx908:
+        formula: >-
+          min(device.simds_per_cu * floor(256 / max(kernel.vgprs, kernel.agprs ?? 0, 1)), device.max_waves_per_cu)
+  kernel.lds_occupancy:
+    unit: waves/CU
+    description: >-
+      The most waves that a compute unit can hold, given each workgroup's LDS. Where this is low and `wave.occupancy` is
+      close to it, LDS is what keeps more waves out.
+    peak: device.max_waves_per_cu
+    unsupported_reason: the launch does not say how many waves share a workgroup's LDS on this GPU
+    variants:
+      gfx9:
+        formula: >-
+          min(floor(1024 * device.lds_kib / max(kernel.lds, 1)) * ceil(kernel.workgroup / device.wave_size),
+          device.max_waves_per_cu)
 
   # The GPU, or the partition.
   gpu.cus:

@@ -156,7 +156,7 @@ metrics:
     description: >-
       The SDK's bank-conflict figure: `lds.conflict_share_of_time`, but on RDNA `lds.conflict_share_of_busy`, so the
       two families can't be compared. Zero is ideal. `LdsBankConflict` is another quantity.
-    label: LDS confl
+    label: LDSBank Conflict
     formula: lds.conflict_share_of_time
     variants:
       rdna: {formula: lds.conflict_share_of_busy}

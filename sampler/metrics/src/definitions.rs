@@ -38,6 +38,7 @@ impl Definitions {
             let known = &definitions.merged;
             let twice = (file.metrics.keys().find(|key| known.metrics.contains_key(*key)))
                 .or(file.sets.keys().find(|key| known.sets.contains_key(*key)))
+                .or(file.rules.keys().find(|key| known.rules.contains_key(*key)))
                 .or(file.figures.keys().find(|key| known.figures.contains_key(*key)));
             if let Some(key) = twice {
                 return Err(Problem::new(key, key, "another file defines this too").locate(&[(name, text)]));
@@ -65,7 +66,7 @@ impl Definitions {
     }
 
     fn merge(&mut self, file: File) {
-        let File { families, architectures, figures, devices, normalizations, metrics, sets } = file;
+        let File { families, architectures, figures, devices, normalizations, metrics, sets, .. } = file;
         self.hardware.extend(architectures);
         self.merged.families.extend(families);
         self.merged.figures.extend(figures);
@@ -73,6 +74,10 @@ impl Definitions {
         self.merged.normalizations.extend(normalizations);
         self.merged.metrics.extend(metrics);
         self.merged.sets.extend(sets);
+        self.merged.rules.extend(file.rules);
+        self.merged.spinning_kernels.extend(file.spinning_kernels);
+        self.merged.memory_ceilings.extend(file.memory_ceilings);
+        self.merged.compute_ceilings.extend(file.compute_ceilings);
     }
 
     /// Every section but `architectures`, which a [`Catalog`](crate::Catalog) gives.

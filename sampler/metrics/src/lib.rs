@@ -8,6 +8,7 @@
 
 mod catalog;
 mod compile;
+mod condition;
 mod definitions;
 mod device;
 mod diagnostic;
@@ -25,6 +26,7 @@ mod validate;
 
 pub use catalog::{Catalog, Counter, Metric};
 pub use compile::{Formula, Missing, Normalization};
+pub use condition::{Condition, ConditionError, Gap, Operand};
 pub use definitions::{Definitions, MAX_FILE_BYTES};
 pub use device::Device;
 pub use diagnostic::Diagnostic;

@@ -25,6 +25,14 @@ pub struct File {
     pub metrics: IndexMap<String, Metric>,
     /// Names for lists of metrics.
     pub sets: IndexMap<String, Set>,
+    /// What may hold a kernel back, by the name that findings carry.
+    pub rules: IndexMap<String, Rule>,
+    /// Globs of the names of kernels that spin while they wait, about which rules say nothing.
+    pub spinning_kernels: Vec<String>,
+    /// The roofline's levels of memory, by name, the farthest first.
+    pub memory_ceilings: IndexMap<String, Ceiling>,
+    /// The roofline's kinds of arithmetic, by name.
+    pub compute_ceilings: IndexMap<String, Ceiling>,
 }
 
 /// The counter hardware of an architecture.
@@ -147,6 +155,52 @@ pub struct Set {
     pub description: String,
     /// Metric names, aliases, globs and counters.
     pub metrics: Vec<String>,
+}
+
+/// When to report a finding about a kernel, and what to say.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    /// What holds the kernel back, in a few words.
+    pub title: String,
+    /// A condition on metrics, by their main names. It must hold over the whole of their intervals.
+    pub when: String,
+    /// Rules that say more. Where the condition of one holds, this one is quiet.
+    #[serde(default)]
+    pub unless: Vec<String>,
+    /// The percentage of the kernel's time that is at stake, which ranks findings.
+    #[serde(default)]
+    pub stake: Option<String>,
+    /// Clauses in which `{metric}` or `{metric ?? other}` stands for a value. One that lacks a value is left out.
+    pub evidence: Vec<String>,
+    /// What to try.
+    pub advice: String,
+}
+
+impl Rule {
+    /// A clause of evidence, as stretches of text and the alternative metrics that follow each.
+    pub fn pieces(clause: &str) -> impl Iterator<Item = (&str, Vec<&str>)> {
+        clause.split_inclusive('}').map(|piece| {
+            let named = piece.strip_suffix('}').and_then(|piece| piece.split_once('{'));
+            named.map_or((piece, Vec::new()), |(text, metrics)| (text, metrics.split("??").map(str::trim).collect()))
+        })
+    }
+}
+
+/// One line of the roofline.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Ceiling {
+    /// The metric that says what a kernel achieves, in billions a second. Its peak is the theoretical ceiling.
+    pub rate: String,
+    /// The metric whose peak to take instead.
+    #[serde(default)]
+    pub peak_of: Option<String>,
+    /// The column of rocprof-compute's `roofline.csv` that holds the measured ceiling.
+    #[serde(default)]
+    pub measured: Option<String>,
 }
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! The checks that definitions pass before anything uses them.
 
+mod advice;
+
 use foldhash::{HashMap, HashSet};
 use indexmap::IndexSet;
 
@@ -32,6 +34,7 @@ pub(crate) fn validate(definitions: &Definitions, added: Option<&IndexSet<String
     checker.devices()?;
     checker.metrics.iter().try_for_each(|name| checker.metric(name, &merged.metrics[*name]))?;
     checker.sets()?;
+    advice::check(definitions)?;
     checker.architectures.iter().try_for_each(|arch| checker.catalog(&definitions.catalog(arch), added.is_none()))
 }
 

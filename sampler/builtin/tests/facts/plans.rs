@@ -58,6 +58,7 @@ fn the_overview_takes_as_few_groups_as_the_block_limits_allow() {
         let catalog = definitions.catalog(arch);
         let plan = catalog.plan(&catalog.select(&["overview".into()])).unwrap();
         assert_eq!(plan.groups.len(), plan.lower_bound, "{arch}");
-        assert!(plan.groups.len() <= 3, "{arch}");
+        // FP6 and FP4 take a 25th slot in the SQ block.
+        assert!(plan.groups.len() <= if arch == "gfx950" { 4 } else { 3 }, "{arch}");
     }
 }

@@ -1,5 +1,6 @@
 //! Tests of the definitions, the evaluator, the planner and the statistics, through the public interface.
 
+mod conditions;
 mod definitions;
 mod distribution;
 mod estimate;

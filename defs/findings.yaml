@@ -1,0 +1,142 @@
+# What holds a kernel back. The `overview` set has every counter that these rules read.
+
+# A collective spins until its peers arrive, so its counters describe the wait.
+spinning_kernels: ["*nccl*", "*rccl*", "*mscclKernel*", "*mscclpp*", "*cross_device_reduce*"]
+
+rules:
+  # The best streaming kernels reach about 80% of the theoretical bandwidth.
+  memory_bound:
+    title: Memory-bound
+    when: >-
+      fabric.bandwidth_utilization >= 60
+      or fabric.bandwidth_utilization >= 50 and wave.dependency_wait_share >= 50
+    stake: fabric.bandwidth_utilization
+    evidence:
+      - "{fabric.bandwidth} cross the fabric, {fabric.bandwidth_utilization} of the memory's peak"
+      - "the L2 hit rate is {l2.hit_rate}"
+    advice: "Move fewer bytes: fuse it with its neighbours, use narrower types, or reuse data from LDS."
+  cache_bound:
+    title: Bound by cache bandwidth
+    when: l2.bandwidth_utilization >= 60 or vl1d.bandwidth_utilization >= 60
+    stake: max(l2.bandwidth_utilization ?? 0, vl1d.bandwidth_utilization ?? 0)
+    evidence:
+      - "the vector L1 runs at {vl1d.bandwidth_utilization} of its peak"
+      - "the L2 runs at {l2.bandwidth_utilization} of its peak"
+    advice: Keep reused data in registers or LDS.
+  lds_bound:
+    title: Bound by LDS bandwidth
+    when: lds.utilization >= 60 and lds.conflicts_per_access < 0.5
+    stake: lds.utilization
+    evidence: ["the LDS is {lds.utilization} busy"]
+    advice: Give each work-item a larger tile, so that more is reused from registers.
+  # Well over 100% comes only of a damaged recording.
+  compute_bound:
+    title: Compute-bound
+    when: >-
+      max(valu.utilization, mfma.utilization ?? 0) >= 60
+      and max(valu.utilization, mfma.utilization ?? 0) <= 115
+    stake: max(valu.utilization, mfma.utilization ?? 0)
+    evidence:
+      - "VALU {valu.utilization} busy"
+      - "MFMA {mfma.utilization} busy"
+      - "clock {clock}"
+    advice: Do less arithmetic, or do it in a narrower type or on the matrix cores.
+  # The first and last microseconds of any kernel are spent waiting, so a short one shows nothing.
+  latency_bound:
+    title: Latency-bound
+    when: >-
+      duration >= 20000 and wave.dependency_wait_share >= 50 and fabric.bandwidth_utilization < 50
+      and max(valu.utilization, mfma.utilization ?? 0, lds.utilization ?? 0) < 60
+    unless: [cache_bound, uncoalesced_access, atomic_contention, uneven_l2_channels, small_grid]
+    stake: wave.dependency_wait_share
+    evidence:
+      - "waves wait {wave.dependency_wait_share} of their cycles with no unit near its limit"
+      - "occupancy is {wave.occupancy}"
+    advice: "Keep more loads in flight: prefetch, unroll, or run more waves."
+
+  # One extra cycle for each access is a two-way conflict throughout. The alternatives serve recordings with few counters.
+  lds_bank_conflicts:
+    title: LDS bank conflicts
+    when: >-
+      lds.conflict_share_of_time >= 5 or lds.conflict_share_of_time >= 1 and lds.conflicts_per_access >= 1
+      ?? lds.conflicts_per_access >= 1 ?? lds.conflicts_per_instruction >= 2 ?? LDSBankConflict >= 10
+    stake: lds.conflict_share_of_time
+    evidence:
+      - "LDSBankConflict is {LDSBankConflict}"
+      - "conflicts add {lds.conflicts_per_access ?? lds.conflicts_per_instruction}"
+    advice: Pad each row of the LDS array by one element, or swizzle its columns.
+  # The widest access, 16 bytes in each of 64 lanes, takes 16 look-ups at unit stride.
+  uncoalesced_access:
+    title: Uncoalesced access
+    when: vl1d.accesses_per_instruction >= 24 and wave.dependency_wait_share >= 25
+    stake: wave.dependency_wait_share * (1 - 16 / vl1d.accesses_per_instruction)
+    evidence:
+      - "memory accesses touch {vl1d.accesses_per_instruction}, where unit stride takes at most 16"
+      - "waves wait {wave.dependency_wait_share} of their cycles"
+    advice: Have neighbouring lanes use neighbouring addresses, or transpose through LDS.
+  # A plain copy hits a third of the time, since two 64-byte writes share each line.
+  poor_l2_reuse:
+    title: Poor L2 reuse
+    when: l2.hit_rate < 30 and wave.dependency_wait_share >= 50 and fabric.bandwidth_utilization >= 5
+    unless: [memory_bound, uncoalesced_access, atomic_contention]
+    stake: min(wave.dependency_wait_share, 100) * (1 - l2.hit_rate / 100)
+    evidence: ["only {l2.hit_rate} of L2 requests hit", "waves wait {wave.dependency_wait_share} of their cycles"]
+    advice: If data is read more than once, tile the work so that it is reused while it is in the L2.
+  # The product is the load on the busiest channel.
+  uneven_l2_channels:
+    title: Uneven L2 channels
+    when: l2.channel_imbalance >= 2 and l2.channel_imbalance * l2.bandwidth_utilization >= 30
+    unless: [atomic_contention]
+    stake: (l2.channel_imbalance - 1) * l2.bandwidth_utilization
+    evidence: ["the busiest channel has {l2.channel_imbalance} the average channel's requests"]
+    advice: Pad the leading dimension, so that strides are not a large power of two.
+  # A die has 16 or 32 channels, and the atomics on one line meet at one of them, though not the same on every die.
+  atomic_contention:
+    title: Atomic contention
+    when: vl1d.l2_atomic_share >= 25 and l2.atomic_imbalance >= 6 and kernel.workgroups >= 8
+    stake: (wave.dependency_wait_share ?? 100) * vl1d.l2_atomic_share / 100
+    evidence:
+      - "{vl1d.l2_atomic_share} of the requests to the L2 are atomics"
+      - "one channel has {l2.atomic_imbalance} the average channel's"
+    advice: Reduce within each workgroup first, or spread the atomics over several lines.
+
+  # With four waves or fewer, a SIMD has little to switch to while one waits.
+  register_limited_occupancy:
+    title: Registers limit occupancy
+    when: >-
+      kernel.register_occupancy <= 16 and wave.occupancy >= 0.7 * kernel.register_occupancy
+      and wave.dependency_wait_share >= 40
+    unless: [memory_bound, compute_bound]
+    stake: wave.dependency_wait_share * (1 - wave.slot_utilization / 100)
+    evidence:
+      - "they leave room for {kernel.register_occupancy}"
+      - "each lane has {kernel.vgprs}"
+      - "{kernel.agprs} more accumulate"
+    advice: Use smaller tiles, unroll less, or set __launch_bounds__.
+  lds_limited_occupancy:
+    title: LDS limits occupancy
+    when: >-
+      kernel.lds_occupancy <= 16 and wave.occupancy >= 0.7 * kernel.lds_occupancy
+      and wave.dependency_wait_share >= 40
+    unless: [memory_bound, compute_bound]
+    stake: wave.dependency_wait_share * (1 - wave.slot_utilization / 100)
+    evidence: ["{kernel.lds} for each workgroup leave room for {kernel.lds_occupancy}"]
+    advice: Use less LDS, or share it among more waves in a larger workgroup.
+  spills:
+    title: Spills or private arrays
+    when: kernel.scratch > 0
+    evidence: ["each work-item has {kernel.scratch} of scratch memory"]
+    advice: Keep fewer values live, index private arrays by constants, and inline calls.
+  divergence:
+    title: Divergence
+    when: valu.lane_utilization <= 60 and valu.utilization >= 20
+    stake: valu.utilization * (1 - valu.lane_utilization / 100)
+    evidence: ["{valu.lane_utilization} of the lanes are active", "the vector ALU is {valu.utilization} busy"]
+    advice: Group work so that a wave's lanes take the same branch, and fill whole waves.
+  # A launch takes a few microseconds whatever its grid.
+  small_grid:
+    title: Grid too small for the GPU
+    when: kernel.workgroups <= 0.75 * gpu.cus and duration >= 10000
+    stake: 100 * (1 - kernel.workgroups / gpu.cus) * (1 - 5000 / duration)
+    evidence: ["{kernel.workgroups} run on {gpu.cus}"]
+    advice: Split the work into more workgroups, batch launches, or overlap them on several streams.
