@@ -1,6 +1,9 @@
 //! Finding and reading what a report is about.
 
+mod ceilings;
+
 use std::{
+    collections::HashSet,
     fs::{self, File},
     path::{Path, PathBuf},
 };
@@ -37,16 +40,21 @@ fn is_capture(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension == EXTENSION) && path.is_file()
 }
 
-/// `folder` if it is a run, or else the newest run in it.
-pub fn run_folder(folder: &Path) -> Option<PathBuf> {
-    let is_run = |folder: &Path| entries(folder).any(|path| is_capture(&path));
-    if is_run(folder) {
-        return Some(folder.to_owned());
-    }
+fn is_run(folder: &Path) -> bool {
+    entries(folder).any(|path| is_capture(&path))
+}
+
+/// The runs in `folder`, the newest first.
+pub fn runs(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let mut runs: Vec<_> =
         entries(folder).filter_map(|path| Some((path.metadata().ok()?.modified().ok()?, path))).collect();
     runs.sort();
-    runs.into_iter().rev().map(|(_, path)| path).find(|path| is_run(path))
+    runs.into_iter().rev().map(|(_, path)| path).filter(|path| is_run(path))
+}
+
+/// `folder` if it is a run, or else the newest run in it.
+pub fn run_folder(folder: &Path) -> Option<PathBuf> {
+    if is_run(folder) { Some(folder.to_owned()) } else { runs(folder).next() }
 }
 
 pub fn default_folder() -> Result<PathBuf> {
@@ -56,7 +64,7 @@ pub fn default_folder() -> Result<PathBuf> {
 
 pub fn find(paths: &[PathBuf]) -> Result<Vec<Source>> {
     let mut sources = Vec::new();
-    let mut seen = Vec::new();
+    let mut seen = HashSet::new();
     for path in if paths.is_empty() { vec![default_folder()?] } else { paths.to_vec() } {
         let real = path.canonicalize().with_context(|| format!("can't read {}", path.display()))?;
         let files = if is_capture(&path) {
@@ -65,12 +73,7 @@ pub fn find(paths: &[PathBuf]) -> Result<Vec<Source>> {
             run_folder(&path).as_deref().map(captures).unwrap_or_default()
         };
         // What is named twice is counted once.
-        let mut is_new = |real: PathBuf| {
-            !seen.contains(&real) && {
-                seen.push(real);
-                true
-            }
-        };
+        let mut is_new = |real: PathBuf| seen.insert(real);
         if !files.is_empty() {
             let files = files.into_iter().filter(|file| is_new(file.canonicalize().unwrap_or_else(|_| file.clone())));
             sources.extend(files.map(Source::Capture));
@@ -137,5 +140,21 @@ pub fn read<'a>(
         stream.finish();
     }
     bar.finish_and_clear();
-    Ok(aggregator.finish())
+    let mut report = aggregator.finish();
+    if let Some(path) = sources.first().and_then(measured_ceilings) {
+        match ceilings::read(&path, definitions) {
+            Ok(found) => report.measured_ceilings.extend(found),
+            Err(error) => report.warnings.push(format!("{} is not used: {error:#}", path.display())),
+        }
+    }
+    Ok(report)
+}
+
+fn measured_ceilings(source: &Source) -> Option<PathBuf> {
+    let path = match source {
+        Source::Capture(path) => path,
+        Source::Recording(recording) => recording.path(),
+    };
+    let file = if path.is_dir() { path.join(ceilings::FILE) } else { path.with_file_name(ceilings::FILE) };
+    file.is_file().then_some(file)
 }

@@ -1,28 +1,30 @@
 //! `sampler report`, and the report at the end of `sampler run`.
 
+pub mod gate;
+
 use std::{
     fs::{self, OpenOptions},
-    io::{self, BufWriter, Write},
+    io::{self, BufWriter, IsTerminal, Write},
     path::Path,
     process::ExitCode,
 };
 
 use anyhow::{Context, Result, ensure};
 use sampler_collector::settings::{DEFAULT_METRICS, terms};
+use sampler_metrics::Definitions;
 use sampler_report::{
-    By, Options, RECORDED, Report, Status,
+    By, Options, RECORDED, Report, Status, findings,
     output::{self, TableStyle, ValueError},
+    roofline,
 };
 
+use self::gate::NO_VALUE;
 use crate::{
     args::{self, Selection},
     browse, input, tell,
     view::{Format, Per, View},
     width,
 };
-
-/// The status for a value that is wanted and missing.
-const NO_VALUE: u8 = 3;
 
 pub fn report(arguments: &args::Report) -> Result<ExitCode> {
     let args::Report { paths, device, selection, since, until, view } = arguments;
@@ -31,17 +33,16 @@ pub fn report(arguments: &args::Report) -> Result<ExitCode> {
     let process = input::first_process(&sources).unwrap_or_default();
     let definitions = crate::definitions(&process.definitions, &selection.defs)?;
     let device = device.as_deref().map(|name| browse::device(&definitions, name)).transpose()?;
-    check_output(view)?;
-    let options = Options { since: *since, until: *until, ..options(selection, view, process.metrics) };
+    check_view(view)?;
+    let options = Options { since: *since, until: *until, ..options(selection, view, process.metrics, &definitions) };
     let report = input::read(&sources, &definitions, &options, device.as_ref(), view.quiet)?;
-    // Only now is it known which values another tool recorded under names of its own.
-    for term in options.metrics.iter().chain(&options.sort).filter(|term| *term != RECORDED && !report.has_column(term))
-    {
-        definitions.check_term(term)?;
-    }
+    check_terms(&[&report], &gate::metrics(&view.fail_if))?;
     report.warnings.iter().for_each(|warning| tell(warning));
     let code = write(&report, view, &mut io::stdout().lock(), width(io::stdout()))?;
-    let unrecorded = |group| report.rows(group).filter(|row| row.status == Status::NoValue).count() > 3;
+    let unrecorded = |group| {
+        let lacking = report.rows(group).filter(|row| row.status == Status::NoValue).count();
+        2 * lacking > report.rows(group).count()
+    };
     if !view.quiet
         && selection.metrics.is_empty()
         && view.format == Format::Table
@@ -52,11 +53,34 @@ pub fn report(arguments: &args::Report) -> Result<ExitCode> {
     Ok(code)
 }
 
+/// Refuses a name that means nothing. Only with the reports is it known what another tool recorded under its own.
+pub fn check_terms(reports: &[&Report], more: &[String]) -> Result<()> {
+    let Report { options, definitions, .. } = reports[0];
+    let is_recorded = |term: &str| term == RECORDED || reports.iter().any(|report| report.has_column(term));
+    let terms = options.metrics.iter().chain(&options.sort).chain(more);
+    Ok(terms.filter(|term| !is_recorded(term)).try_for_each(|term| definitions.check_term(term))?)
+}
+
 /// With no `-m`, a report shows the metrics that were `sampled`.
-pub fn options(selection: &Selection, view: &View, sampled: Vec<String>) -> Options {
+pub fn metrics(selection: &Selection, sampled: Vec<String>) -> Vec<String> {
     let choices = [terms(&selection.metrics), sampled, vec![DEFAULT_METRICS.to_owned()]];
+    choices.into_iter().find(|terms| !terms.is_empty()).unwrap_or_default()
+}
+
+pub fn options(selection: &Selection, view: &View, sampled: Vec<String>, definitions: &Definitions) -> Options {
+    let mut metrics = metrics(selection, sampled);
+    // A metric whose counters take turns has no value in any one sample, so the counters go along.
+    metrics.extend((view.format == Format::Parquet && selection.metrics.is_empty()).then(|| RECORDED.to_owned()));
+    let mut consulted = gate::metrics(&view.fail_if);
+    // After a run, a summary is printed beside an output file of any format.
+    if view.output.is_some() || matches!(view.format, Format::Table | Format::Json | Format::Html) {
+        consulted.extend(findings::metrics(definitions).into_iter().chain(roofline::metrics(definitions)));
+    }
+    consulted.extend(output::HTML_SETS.iter().filter(|_| view.format == Format::Html).map(|&set| set.to_owned()));
     Options {
-        metrics: choices.into_iter().find(|terms| !terms.is_empty()).unwrap_or_default(),
+        metrics,
+        consulted,
+        keep_samples: matches!(view.format, Format::Html | Format::Parquet),
         filter: selection.filter(),
         since: None,
         until: None,
@@ -69,9 +93,15 @@ pub fn options(selection: &Selection, view: &View, sampled: Vec<String>) -> Opti
     }
 }
 
+pub fn check_view(view: &View) -> Result<()> {
+    let to_terminal = file(view.output.as_deref()).is_none() && io::stdout().is_terminal();
+    ensure!(!(to_terminal && matches!(view.format, Format::Html | Format::Parquet)), "this format needs -o FILE");
+    check_output(view.output.as_deref())
+}
+
 /// Refuses an output file that can't be written, and leaves one that can as it is.
-pub fn check_output(view: &View) -> Result<()> {
-    let Some(path) = output_file(view) else { return Ok(()) };
+pub fn check_output(output: Option<&Path>) -> Result<()> {
+    let Some(path) = file(output) else { return Ok(()) };
     let checked = match path.metadata() {
         Ok(metadata) if metadata.is_file() || metadata.is_dir() => OpenOptions::new().write(true).open(path).map(drop),
         Ok(_) => Ok(()),
@@ -80,8 +110,32 @@ pub fn check_output(view: &View) -> Result<()> {
     checked.with_context(|| format!("can't write {}", path.display()))
 }
 
-pub fn output_file(view: &View) -> Option<&Path> {
-    view.output.as_deref().filter(|path| *path != Path::new("-"))
+/// The file that `-o` names, unless that is `-`.
+pub fn file(output: Option<&Path>) -> Option<&Path> {
+    output.filter(|path| *path != Path::new("-"))
+}
+
+/// Has `content` write to the `output` file, or else to `stream`, which is `columns` wide.
+pub fn emit(
+    output: Option<&Path>,
+    stream: &mut dyn Write,
+    columns: usize,
+    content: &dyn Fn(&mut dyn Write, usize) -> io::Result<()>,
+) -> Result<()> {
+    let write = |out: &mut dyn Write, columns| {
+        let mut out = BufWriter::new(out);
+        content(&mut out, columns).and_then(|()| out.flush())
+    };
+    match file(output) {
+        Some(path) => fs::File::create(path)
+            .and_then(|mut file| write(&mut file, 80))
+            .with_context(|| format!("can't write {}", path.display())),
+        // Whoever reads, such as `head`, has seen enough. The exit status still counts.
+        None => write(stream, columns).or_else(|error| match error.kind() {
+            io::ErrorKind::BrokenPipe => Ok(()),
+            _ => Err(error.into()),
+        }),
+    }
 }
 
 /// Writes the report to the file that `view` names, or else to `stream`, which is `columns` wide.
@@ -93,27 +147,19 @@ pub fn write(report: &Report, view: &View, stream: &mut dyn Write, columns: usiz
         }
         other => other?,
     };
-    let write_to = |out: &mut dyn Write, columns| {
-        let mut out = BufWriter::new(out);
-        match (view.format, &value) {
-            (_, Some((value, _))) => writeln!(out, "{value}")?,
-            (Format::Csv, _) => output::csv(report, &mut out)?,
-            (Format::Json, _) => output::json(report, &mut out)?,
-            _ => table(report, view, &mut out, columns)?,
-        }
-        out.flush()
-    };
-    match output_file(view) {
-        Some(path) => fs::File::create(path)
-            .and_then(|mut file| write_to(&mut file, 80))
-            .with_context(|| format!("can't write {}", path.display()))?,
-        None => write_to(stream, columns)?,
-    }
+    emit(view.output.as_deref(), stream, columns, &|out, columns| match (view.format, &value) {
+        (_, Some((value, _))) => writeln!(out, "{value}"),
+        (Format::Csv, _) => output::csv(report, out),
+        (Format::Json, _) => output::json(report, out),
+        (Format::Html, _) => output::html(report, out),
+        (Format::Parquet, _) => output::parquet(report, out),
+        _ => table(report, view, out, columns),
+    })?;
     if let Some((_, row)) = value.filter(|_| !view.quiet) {
-        let simulated = report.devices().iter().any(|device| device.is_simulated()).then_some("the GPU is simulated");
+        let simulated = report.is_simulated().then_some("the GPU is simulated");
         simulated.into_iter().chain(Some(row.note.as_str()).filter(|note| !note.is_empty())).for_each(tell);
     }
-    Ok(strictness(report, view))
+    Ok(gate::judge(report, view))
 }
 
 pub fn table(report: &Report, view: &View, out: &mut dyn Write, width: usize) -> io::Result<()> {
@@ -123,14 +169,11 @@ pub fn table(report: &Report, view: &View, out: &mut dyn Write, width: usize) ->
     output::table(report, TableStyle { width, statistics: view.stats }, out)
 }
 
-pub fn strictness(report: &Report, view: &View) -> ExitCode {
-    view.strict.then(|| report.first_missing()).flatten().map_or(ExitCode::SUCCESS, |why| {
-        tell(&why);
-        NO_VALUE.into()
-    })
-}
-
 /// The status of a run that left nothing to report on.
 pub fn nothing(view: &View) -> ExitCode {
-    if view.strict || view.format == Format::Value { NO_VALUE.into() } else { ExitCode::SUCCESS }
+    if view.strict || view.fail_if.is_some() || view.format == Format::Value {
+        NO_VALUE.into()
+    } else {
+        ExitCode::SUCCESS
+    }
 }

@@ -14,15 +14,17 @@ use sampler_report::{OVERVIEW, Options, text};
 use crate::{
     args::Run,
     input::{self, Source},
-    report, tell,
+    report::{self, gate},
+    tell,
     view::Format,
     width,
 };
 
 /// Refuses, before the app starts, what would fail once it has ended.
 pub fn check(arguments: &Run, definitions: &Definitions) -> Result<()> {
-    arguments.view.sort.iter().try_for_each(|term| definitions.check_term(term))?;
-    report::check_output(&arguments.view)
+    let view = &arguments.view;
+    view.sort.iter().chain(&gate::metrics(&view.fail_if)).try_for_each(|term| definitions.check_term(term))?;
+    report::check_view(view)
 }
 
 pub fn summarize(
@@ -34,10 +36,12 @@ pub fn summarize(
 ) -> Result<ExitCode> {
     let view = &arguments.view;
     let sources: Vec<_> = captures.into_iter().map(Source::Capture).collect();
-    let asked =
-        Options { filter: settings.filter.clone(), ..report::options(&arguments.selection, view, settings.metrics()) };
+    let asked = Options {
+        filter: settings.filter.clone(),
+        ..report::options(&arguments.selection, view, settings.metrics(), definitions)
+    };
     let only_summary = view.format == Format::Table && view.output.is_none();
-    if only_summary && view.quiet && !view.strict {
+    if only_summary && view.quiet && !view.strict && view.fail_if.is_none() {
         return Ok(ExitCode::SUCCESS);
     }
     let full = input::read(&sources, definitions, &asked, None, view.quiet)?;
@@ -47,9 +51,9 @@ pub fn summarize(
         Some(report::write(&full, view, &mut io::stdout().lock(), width(io::stdout()))?)
     };
     full.warnings.iter().for_each(|warning| tell(warning));
-    if !view.quiet && (only_summary || report::output_file(view).is_some()) {
+    if !view.quiet && (only_summary || report::file(view.output.as_deref()).is_some()) {
         let (mut stderr, columns) = (io::BufWriter::new(io::stderr()), width(io::stderr()));
-        let overview = Options { metrics: vec![OVERVIEW.to_owned()], ..asked.clone() };
+        let overview = Options { metrics: vec![OVERVIEW.to_owned()], keep_samples: false, ..asked.clone() };
         // Hundreds of lines for each kernel would be no summary.
         let is_long = asked.metrics.iter().any(|term| term == "all");
         let brief = is_long.then(|| input::read(&sources, definitions, &overview, None, true)).transpose()?;
@@ -67,5 +71,5 @@ pub fn summarize(
             })
             .and_then(|()| stderr.flush());
     }
-    Ok(code.unwrap_or_else(|| report::strictness(&full, view)))
+    Ok(code.unwrap_or_else(|| gate::judge(&full, view)))
 }

@@ -7,7 +7,9 @@ use clap::{
     builder::{BoolishValueParser, PossibleValuesParser, TypedValueParser},
 };
 use sampler_collector::settings;
-use sampler_metrics::Normalization;
+use sampler_metrics::{Condition, Normalization};
+
+use crate::report::gate;
 
 #[derive(Args)]
 #[command(next_help_heading = "Report")]
@@ -22,7 +24,7 @@ pub struct View {
     #[arg(long, value_name = "PER", default_value = "per_kernel",
           value_parser = PossibleValuesParser::new(Normalization::NAMES).try_map(|name| name.parse::<Normalization>()))]
     pub normalize: Normalization,
-    /// `value` is one bare number, or an error
+    /// `value` is one bare number, or an error; `html` is one page with charts; `parquet` has single samples
     #[arg(long, default_value = "table")]
     pub format: Format,
     /// Write the report here
@@ -43,6 +45,9 @@ pub struct View {
     /// Exit with 3 when a requested metric has no value
     #[arg(long)]
     pub strict: bool,
+    /// Exit with 4 when this holds for a row, such as 'LDSBankConflict > 5%'; with 3 when that can't be told
+    #[arg(long, value_name = "EXPR", value_parser = |text: &str| gate::parse(text, &[]))]
+    pub fail_if: Option<Condition>,
     /// Print no summary, hint or progress bar on stderr
     #[arg(short, long, env = "SAMPLER_QUIET", hide_env = true, value_parser = BoolishValueParser::new())]
     pub quiet: bool,
@@ -68,4 +73,6 @@ pub enum Format {
     Csv,
     Json,
     Value,
+    Html,
+    Parquet,
 }

@@ -13,6 +13,7 @@ use crate::{
     By, Options,
     launches::{Launches, Window},
     model::Model,
+    samples::{Kept, Spool},
     stratum::Stratum,
 };
 
@@ -59,6 +60,7 @@ pub struct Aggregator<'a> {
     pub(crate) notices: IndexMap<String, Option<u64>>,
     pub(crate) overheads: Vec<Overhead>,
     pub(crate) unfinished: usize,
+    pub(crate) spool: Option<Spool>,
 }
 
 /// One process's records on their way into an [`Aggregator`].
@@ -99,6 +101,7 @@ impl<'a> Aggregator<'a> {
             notices: IndexMap::new(),
             overheads: Vec::new(),
             unfinished: 0,
+            spool: options.keep_samples.then(Spool::new),
         }
     }
 
@@ -133,9 +136,10 @@ impl<'a> Aggregator<'a> {
 
     /// The index of the entry for `key`, in which the current process now has a part.
     fn entry(&mut self, key: Key, gpu: GpuId, dispatch: Option<u64>) -> usize {
-        let entry = self.entries.entry(key);
+        let (size, entry) = (key.size, self.entries.entry(key));
         let index = entry.index();
-        let entry = entry.or_insert_with(|| Entry { stratum: Stratum::default(), places: Vec::new(), dispatch });
+        let stratum = Stratum { id: index, size, ..Stratum::default() };
+        let entry = entry.or_insert(Entry { stratum, places: Vec::new(), dispatch });
         let place = (self.processes.len() - 1, gpu);
         if entry.places.last() != Some(&place) {
             entry.places.push(place);
@@ -241,6 +245,11 @@ impl Stream<'_, '_> {
         let program = &model.layouts[layout].program;
         let tally = self.all.entries[entry].stratum.tallies.entry((layout, sample.quality)).or_default();
         program.gather(&sample.values, &mut self.columns);
+        if let Some(spool) = &mut self.all.spool {
+            let (process, count) = (self.all.processes.len() - 1, summed.unwrap_or(1));
+            let (gpu, position, quality, columns) = (shape.gpu, sample.position, sample.quality, self.columns.clone());
+            spool.push(&Kept { stratum: entry, layout, process, gpu, position, quality, count, columns });
+        }
         match summed {
             Some(count) => tally.add_summed(count, &self.columns),
             None => tally.add(program, &mut self.columns, &mut self.registers),

@@ -3,17 +3,23 @@
 #![forbid(unsafe_code)]
 
 mod aggregate;
+pub mod diff;
+pub mod findings;
+mod gate;
 mod launches;
 mod model;
 pub mod output;
 mod report;
+pub mod roofline;
 mod row;
+mod samples;
 mod stratum;
 pub mod text;
 
 use std::time::Duration;
 
 pub use aggregate::{Aggregator, Stream};
+pub use gate::Gate;
 pub use report::{Group, Report};
 pub use row::{Row, Status};
 use sampler_capture::Filter;
@@ -28,6 +34,10 @@ pub const RECORDED: &str = "recorded";
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub metrics: Vec<String>,
+    /// Terms that have no rows, but that [`Report::value`] is asked for.
+    pub consulted: Vec<String>,
+    /// Whether single samples are wanted, as they are for HTML and Parquet.
+    pub keep_samples: bool,
     pub filter: Filter,
     /// Times since each process started.
     pub since: Option<Duration>,

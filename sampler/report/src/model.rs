@@ -1,5 +1,8 @@
 //! The compiled metrics for one kind of GPU and one choice of counters. Ranks share one.
 
+use std::ops::Range;
+
+use foldhash::HashMap;
 use indexmap::{IndexMap, IndexSet};
 use sampler_capture::{Column, Device, Gpu};
 use sampler_metrics::{Catalog, DispatchField, Evaluator, Input, LayoutProgram, Request};
@@ -13,8 +16,10 @@ pub(crate) struct Model {
     pub device: Device,
     pub columns: Vec<String>,
     pub evaluator: Evaluator,
-    /// How many of the evaluator's first metrics are only there to rank by. The last of them does.
-    pub hidden: usize,
+    /// The evaluator's metrics that have rows. The one before them ranks; those after them are consulted.
+    pub shown: Range<usize>,
+    /// The places of those and of the consulted ones, by main name and instance.
+    pub places: HashMap<(String, Option<u32>), usize>,
     /// By columns, and by the fault for which some of those are discarded.
     pub layouts: IndexMap<(Vec<Column>, Option<usize>), Layout>,
 }
@@ -35,9 +40,27 @@ impl Model {
             .flat_map(|term| if term == RECORDED { recorded.clone().collect() } else { vec![term] })
             .collect();
         requests.extend(catalog.select(&terms.into_iter().cloned().collect::<Vec<_>>()));
+        let mut consulted = catalog.select(&options.consulted);
+        let is_shown = |new: &Request, old: &Request| old.name == new.name && old.instance == new.instance;
+        consulted.retain(|new| !requests[hidden..].iter().any(|old| is_shown(new, old)));
+        // A request may become many metrics, so a nameless one marks where the shown ones end.
+        requests.push(Request::named(""));
+        requests.extend(consulted.into_iter().map(|request| Request { explicit: false, ..request }));
         let columns = gpu.columns.iter().map(String::as_str);
-        let evaluator = Evaluator::new(catalog, &gpu.device, columns, &requests, options.normalization);
-        Self { device: gpu.device, columns: gpu.columns, evaluator, hidden, layouts: IndexMap::new() }
+        let mut evaluator = Evaluator::new(catalog, &gpu.device, columns, &requests, options.normalization);
+        let end = evaluator.metrics.iter().rposition(|metric| metric.request.name.is_empty()).expect("it was added");
+        evaluator.metrics.remove(end);
+        let places = (evaluator.metrics.iter().enumerate().skip(hidden))
+            .map(|(place, metric)| ((metric.request.name.clone(), metric.request.instance), place))
+            .collect();
+        Self {
+            device: gpu.device,
+            columns: gpu.columns,
+            evaluator,
+            shown: hidden..end,
+            places,
+            layouts: IndexMap::new(),
+        }
     }
 
     /// The index of a layout, which is compiled the first time.

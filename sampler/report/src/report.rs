@@ -5,13 +5,14 @@ use std::rc::Rc;
 use foldhash::HashMap;
 use indexmap::IndexMap;
 use sampler_capture::{Device, Overhead, Process, Size};
-use sampler_metrics::{Catalog, Definitions};
+use sampler_metrics::{Catalog, Definitions, Gap};
 
 use crate::{
     Aggregator, By, Options, Row,
     aggregate::{Entry, Key},
     model::{DURATION, Model},
     row,
+    samples::Spool,
     stratum::Stratum,
     text,
 };
@@ -26,6 +27,11 @@ pub struct Report<'a> {
     pub warnings: Vec<String>,
     /// What sampling cost the process that it cost the most, for its time.
     pub overhead: Option<Overhead>,
+    /// The roofline's ceilings where somebody measured them, by their columns in `roofline.csv`.
+    pub measured_ceilings: HashMap<String, f64>,
+    /// How many launches there are to a sample, at best.
+    every: u64,
+    pub(crate) spool: Option<Spool>,
     catalogs: HashMap<String, Catalog<'a>>,
     pub(crate) models: Vec<Model>,
 }
@@ -45,6 +51,13 @@ pub struct Group {
     pub time: Option<f64>,
     pub(crate) model: usize,
     pub(crate) strata: Vec<Stratum>,
+}
+
+impl Group {
+    /// The hash of its code. The prefix keeps a spreadsheet from reading it as a number.
+    pub fn code_id(&self) -> Option<String> {
+        self.code.map(|code| format!("{code:#018x}"))
+    }
 }
 
 /// The one value that all of `values` are.
@@ -69,12 +82,25 @@ impl<'a> Aggregator<'a> {
         let groups = members.into_iter().map(|(key, members)| self.group(key, members)).collect();
         let share = |overhead: &Overhead| (overhead.gpu + overhead.host) as f64 / overhead.elapsed as f64;
         let overhead = self.overheads.iter().copied().max_by(|a, b| share(a).total_cmp(&share(b)));
-        let Self { definitions, options, processes, catalogs, models, unfinished, .. } = self;
+        let Self { definitions, options, processes, catalogs, models, unfinished, mut spool, .. } = self;
+        spool.iter_mut().for_each(Spool::flush);
         if unfinished > 0 {
             let who = text::count(unfinished as u64, "process", "processes");
             warnings.push(format!("{who} did not finish (killed, or still running); the last second may be missing"));
         }
-        let mut report = Report { definitions, options, processes, groups, warnings, overhead, catalogs, models };
+        let mut report = Report {
+            every: processes.iter().filter_map(|process| process.every).max().unwrap_or(1),
+            measured_ceilings: HashMap::default(),
+            definitions,
+            options,
+            processes,
+            groups,
+            warnings,
+            overhead,
+            spool,
+            catalogs,
+            models,
+        };
         report.rank();
         report
     }
@@ -131,7 +157,7 @@ impl Report<'_> {
             .map(|group| {
                 let model = &self.models[group.model];
                 let weight = match sort {
-                    Some(_) => row::compute(model, &group, model.hidden - 1, None).value,
+                    Some(_) => row::compute(model, &group, model.shown.start - 1, None).value,
                     None if *by == By::Dispatch && top.is_none() => group.dispatch.map(|id| -(id as f64)),
                     None => group.time,
                 };
@@ -149,9 +175,39 @@ impl Report<'_> {
 
     /// A group's row for each metric.
     pub fn rows<'r>(&'r self, group: &'r Group) -> impl Iterator<Item = Row<'r>> {
+        self.models[group.model].shown.clone().map(move |metric| self.row(group, metric))
+    }
+
+    pub(crate) fn row(&self, group: &Group, metric: usize) -> Row<'_> {
+        row::compute(&self.models[group.model], group, metric, Some(self.every))
+    }
+
+    /// The place in a group's model of a metric that is shown or consulted, by any of its names.
+    fn place(&self, group: &Group, name: &str) -> Option<usize> {
         let model = &self.models[group.model];
-        let every = self.processes.iter().filter_map(|process| process.every).max().unwrap_or(1);
-        (model.hidden..model.evaluator.metrics.len()).map(move |metric| row::compute(model, group, metric, Some(every)))
+        let place = model.places.get(&(name.to_owned(), None)).or_else(|| {
+            let [request] = <[_; 1]>::try_from(self.catalogs[&model.device.arch].find(name)?).ok()?;
+            model.places.get(&(request.name, request.instance))
+        });
+        place.copied()
+    }
+
+    /// A group's value of a metric that is shown or consulted, and its row.
+    pub fn value(&self, group: &Group, name: &str) -> Result<(f64, Row<'_>), Gap> {
+        let several = || Gap { why: format!("{name} is not a single value"), absent: true };
+        let row = self.row(group, self.place(group, name).ok_or_else(several)?);
+        match row.value {
+            Some(value) => Ok((value, row)),
+            None => Err(Gap { why: format!("{name} has no value: {}", row.note), absent: row.metric.formula.is_err() }),
+        }
+    }
+
+    pub(crate) fn peak(&self, group: &Group, name: &str) -> Option<f64> {
+        self.models[group.model].evaluator.metrics[self.place(group, name)?].peak.filter(|&peak| peak > 0.0)
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.models.iter().any(|model| model.device.is_simulated())
     }
 
     pub fn device(&self, group: &Group) -> &Device {
@@ -181,13 +237,15 @@ impl Report<'_> {
         self.models.iter().any(|model| model.columns.iter().any(|column| column == name))
     }
 
-    /// The first wanted value that is missing, and why. A set doesn't ask for what a GPU can't give.
+    /// The first wanted value that is missing, and why. A set doesn't ask for what a GPU can't give, nor for a
+    /// ratio of something that the kernel never did.
     pub fn first_missing(&self) -> Option<String> {
         if self.groups.is_empty() {
             return Some("there are no launches to report on".to_owned());
         }
         self.shown().iter().find_map(|group| {
-            let row = self.rows(group).find(|row| row.value.is_none() && row.is_wanted())?;
+            let is_asked = |row: &Row| row.metric.request.explicit || row.is_wanted() && !row.has_zero_divisor();
+            let row = self.rows(group).find(|row| row.value.is_none() && is_asked(row))?;
             let of =
                 group.kernel.as_ref().map(|name| format!(" for `{}`", text::shorten(name, 40))).unwrap_or_default();
             Some(format!("{} has no value{of}: {}", row.metric.request.label, row.note))

@@ -46,6 +46,11 @@ impl Row<'_> {
         self.interval.is_some() && self.samples < PROVISIONAL
     }
 
+    /// Whether it is a ratio of something that the kernel never did, such as conflicts for each LDS access.
+    pub(crate) fn has_zero_divisor(&self) -> bool {
+        self.value.is_none() && self.samples > 0
+    }
+
     /// False for what a set or glob chose, but this architecture doesn't have.
     pub fn is_wanted(&self) -> bool {
         self.metric.request.explicit || self.status != Status::Unsupported

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use indexmap::IndexMap;
-use sampler_capture::{Phase, Quality};
+use sampler_capture::{Phase, Quality, Size};
 use sampler_metrics::{
     Binding,
     stats::{self, Distribution, Tally},
@@ -15,6 +15,9 @@ const ENOUGH_STEADY: u64 = 3;
 
 #[derive(Default)]
 pub(crate) struct Stratum {
+    /// Its place in the order in which strata were first seen.
+    pub id: usize,
+    pub size: Option<Size>,
     /// By the pass of `--replay`; without it there is one.
     pub launches: Vec<u64>,
     /// By layout and quality.

@@ -13,6 +13,27 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
+/// The columns that `text` takes in a terminal.
+pub fn width(text: &str) -> usize {
+    textwrap::core::display_width(text)
+}
+
+/// A kernel's name in at most `room` columns. Its return type, namespace and parameters go first.
+pub fn kernel(name: &str, room: usize) -> String {
+    if width(&plain(name)) <= room {
+        return plain(name).into_owned();
+    }
+    let mut depth = 0;
+    let parameters = name.rfind(|c| {
+        depth += i32::from(c == ')') - i32::from(c == '(');
+        depth == 0
+    });
+    let bare = parameters.filter(|&at| at > 0 && name.ends_with(')')).map_or(name, |at| &name[..at]);
+    let bare = bare.strip_prefix("void ").unwrap_or(bare);
+    let scope = bare.split('<').next().and_then(|path| path.rfind("::"));
+    shorten(scope.map(|at| &bare[at + 2..]).filter(|own| !own.is_empty()).unwrap_or(bare), room)
+}
+
 /// [`plain`] text of at most `width` columns, without its middle if need be.
 pub fn shorten(text: &str, width: usize) -> String {
     let text = plain(text);
@@ -50,6 +71,16 @@ pub fn columns(rows: impl IntoIterator<Item = Vec<String>>, gap: u16, numeric: i
     table.lines().map(|line| line.trim_end().to_owned()).collect()
 }
 
+/// A count in at most four columns, up to a trillion.
+pub fn brief(number: u64) -> String {
+    let number = number as f64;
+    let scaled = [(1e3, "k"), (1e6, "M"), (1e9, "G")].into_iter().find(|(size, _)| number < 999.5 * size);
+    match scaled.unwrap_or((1e12, "T")) {
+        _ if number < 1e4 => number.to_string(),
+        (size, prefix) => format!("{:.*}{prefix}", usize::from(number < 9.95 * size), number / size),
+    }
+}
+
 pub fn count(number: u64, one: &str, many: &str) -> String {
     format!("{} {}", whole(number as f64), if number == 1 { one } else { many })
 }
@@ -72,16 +103,36 @@ pub fn number(value: f64) -> String {
     }
 }
 
+/// Like [`number`], in four columns where it can be.
+pub fn short(value: f64) -> String {
+    match value {
+        0.0 => "0".to_owned(),
+        0.0..0.05 => "<0.1".to_owned(),
+        0.05..0.9995 => format!("{value:.2}"),
+        _ => number(value),
+    }
+}
+
 /// The divisor and the unit in which a quantity of this size is easiest to read.
 pub fn scale(unit: &str, size: f64) -> (f64, &str) {
     const LADDERS: [&[&str]; 4] =
-        [&["ns", "µs", "ms", "s"], &["GB/s", "TB/s"], &["GFLOP/s", "TFLOP/s"], &["GOP/s", "TOP/s"]];
+        [&["ns", "µs", "ms", "s"], &["GB/s", "TB/s"], &["GFLOP/s", "TFLOP/s"], &["GIOP/s", "TIOP/s"]];
     let Some(ladder) = LADDERS.iter().find(|ladder| ladder[0] == unit) else { return (1.0, unit) };
     let step = ((size.max(1.0).log10() / 3.0) as usize).min(ladder.len() - 1);
     (1000f64.powi(step as i32), ladder[step])
 }
 
+/// A value with its unit.
+pub fn quantity(value: f64, unit: &str) -> String {
+    let (divisor, unit) = scale(unit, value);
+    let number = number(value / divisor);
+    match unit {
+        "%" | "" => number + unit,
+        "ratio" => number + "×",
+        _ => format!("{number} {unit}"),
+    }
+}
+
 pub fn duration(nanoseconds: f64) -> String {
-    let (divisor, unit) = scale("ns", nanoseconds);
-    format!("{} {unit}", number(nanoseconds / divisor))
+    quantity(nanoseconds, "ns")
 }

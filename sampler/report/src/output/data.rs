@@ -8,7 +8,7 @@ use std::{
 use serde::{Serialize, Serializer};
 use serde_json::json;
 
-use crate::{Group, Report, Row, Status, row::PROVISIONAL, text};
+use crate::{Group, Report, Row, Status, findings, row::PROVISIONAL, text};
 
 const HEADER: &str = "host,pid,rank,gpu,arch,simulated,kernel,code_id,dispatch,grid,workgroup,launches,metric,unit,\
     status,samples,value,ci_low,ci_high,mean,stddev,min,q1,median,q3,max,peak,pct_of_peak,note\n";
@@ -47,7 +47,7 @@ struct Fields<'a> {
     note: Option<String>,
 }
 
-type Escape = for<'t> fn(&'t str) -> Cow<'t, str>;
+pub(crate) type Escape = for<'t> fn(&'t str) -> Cow<'t, str>;
 
 fn fields<'a>(report: &'a Report, escape: Escape) -> impl Iterator<Item = Fields<'a>> {
     report.shown().iter().flat_map(move |group| {
@@ -68,8 +68,7 @@ fn of_row<'a>(report: &'a Report, group: &'a Group, row: &Row<'a>, escape: Escap
         arch: escape(&device.arch),
         simulated: device.is_simulated(),
         kernel: None,
-        // The prefix keeps a spreadsheet from reading it as a number.
-        code_id: group.code.map(|code| format!("{code:#018x}")),
+        code_id: group.code_id(),
         dispatch: group.dispatch,
         grid: group.size.map(|size| size.grid_total()),
         workgroup: group.size.map(|size| size.workgroup_total()),
@@ -95,15 +94,20 @@ fn of_row<'a>(report: &'a Report, group: &'a Group, row: &Row<'a>, escape: Escap
 }
 
 /// Text that neither a terminal nor a spreadsheet acts on.
-fn cell(text: &str) -> Cow<'_, str> {
+pub(crate) fn cell(text: &str) -> Cow<'_, str> {
     let text = text::plain(text);
     if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}").into() } else { text }
 }
 
 pub fn csv(report: &Report, out: &mut dyn Write) -> io::Result<()> {
-    out.write_all(HEADER.as_bytes())?;
+    write_csv(HEADER, fields(report, cell), out)
+}
+
+/// The header is written even where there are no rows.
+pub(crate) fn write_csv(header: &str, rows: impl Iterator<Item: Serialize>, out: &mut dyn Write) -> io::Result<()> {
+    out.write_all(header.as_bytes())?;
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(out);
-    for row in fields(report, cell) {
+    for row in rows {
         writer.serialize(row).map_err(|error| match error.into_kind() {
             csv::ErrorKind::Io(error) => error,
             other => io::Error::other(format!("{other:?}")),
@@ -125,6 +129,7 @@ pub fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
         processes: Vec<serde_json::Value>,
         overhead: Option<serde_json::Value>,
         warnings: &'a [String],
+        findings: Vec<serde_json::Value>,
         rows: Rows<'a>,
     }
     let devices = report.devices().into_iter().map(|device| {
@@ -145,6 +150,22 @@ pub fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             "properties": process.properties,
         })
     });
+    let findings = findings::find(report, report.shown().len()).into_iter().map(|finding| {
+        let group = &report.groups[finding.group];
+        json!({
+            "rule": finding.name,
+            "title": finding.rule.title,
+            "kernel": group.kernel,
+            "code_id": group.code_id(),
+            "rank": group.rank,
+            "gpu": group.gpu,
+            "dispatch": group.dispatch,
+            "grid": group.size.map(|size| size.grid_total()),
+            "time_at_stake_ns": finding.stake,
+            "evidence": finding.evidence,
+            "advice": finding.rule.advice,
+        })
+    });
     let document = Document {
         devices: devices.collect(),
         processes: processes.collect(),
@@ -152,6 +173,7 @@ pub fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
             .overhead
             .map(|cost| json!({"gpu_ns": cost.gpu, "host_ns": cost.host, "elapsed_ns": cost.elapsed})),
         warnings: &report.warnings,
+        findings: findings.collect(),
         rows: Rows(report),
     };
     serde_json::to_writer_pretty(&mut *out, &document)?;

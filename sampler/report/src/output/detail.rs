@@ -4,7 +4,10 @@ use std::{collections::BTreeMap, slice};
 
 use indexmap::IndexMap;
 
-use super::table::{Key, TableStyle, time_share, title};
+use super::{
+    key::Key,
+    table::{TableStyle, time_share, title},
+};
 use crate::{Group, Report, Row, text};
 
 pub(super) fn lines(report: &Report, groups: &[Group], style: TableStyle, key: &mut Key) -> Vec<String> {
@@ -17,19 +20,20 @@ pub(super) fn lines(report: &Report, groups: &[Group], style: TableStyle, key: &
         lines.push(format!("{number}{}", title(report, group, style.width - number.len())));
         let share = time_share(report, slice::from_ref(group)).map(|share| format!(", {share} of the time"));
         lines.push(format!("  {}{}", text::count(group.launches, "launch", "launches"), share.unwrap_or_default()));
+        lines.extend(key.roof(report, group).map(|roof| format!("  {roof}")));
         let rows = report.rows(group).filter(Row::is_wanted);
         let (instances, whole): (Vec<_>, Vec<_>) = rows.partition(|row| row.metric.request.instance.is_some());
-        let tables = [metrics(&whole, style, key), per_instance(&instances, style.width - 2, key)];
+        let tables = [metrics(&whole, group, style, key), per_instance(&instances, style.width - 2, key)];
         lines.extend(tables.into_iter().flatten().map(|line| format!("  {line}").trim_end().to_owned()));
     }
     lines
 }
 
 /// As many of the columns as fit, in the order of their use; or all of them.
-fn metrics(rows: &[Row], style: TableStyle, key: &mut Key) -> Vec<String> {
+fn metrics(rows: &[Row], group: &Group, style: TableStyle, key: &mut Key) -> Vec<String> {
     const HEADER: [&str; 14] =
-        ["", "value", "", "95%", "n", "of peak", "peak", "min", "max", "median", "mean", "stddev", "q1", "q3"];
-    const ALL_IN_ORDER: [usize; 14] = [0, 1, 2, 3, 4, 10, 11, 7, 12, 9, 13, 8, 6, 5];
+        ["", "value", "", "95%", "n", "of peak", "min", "max", "peak", "median", "mean", "stddev", "q1", "q3"];
+    const ALL_IN_ORDER: [usize; 14] = [0, 1, 2, 3, 4, 10, 11, 6, 12, 9, 13, 7, 8, 5];
     if rows.is_empty() {
         return Vec::new();
     }
@@ -44,12 +48,12 @@ fn metrics(rows: &[Row], style: TableStyle, key: &mut Key) -> Vec<String> {
             label.clone(),
             key.value(row, &label, divisor),
             text::plain(unit).into_owned(),
-            key.error(row),
+            key.error(row, group),
             row.samples.to_string(),
             peak.and(row.percent_of_peak()).map(|percent| text::number(percent) + "%").unwrap_or_default(),
-            number(peak),
             number(spread.map(|spread| spread.min)),
             number(spread.map(|spread| spread.max)),
+            number(peak),
             number(spread.map(|spread| spread.quartiles[1])),
             number(spread.map(|spread| spread.mean)),
             number(spread.and_then(|spread| spread.stddev)),
@@ -57,17 +61,20 @@ fn metrics(rows: &[Row], style: TableStyle, key: &mut Key) -> Vec<String> {
             number(spread.map(|spread| spread.quartiles[2])),
         ]);
     }
-    let width = |column: usize| 2 + cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let width = |column: usize| 1 + cells.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let used = |column: usize| column < 3 || cells[1..].iter().any(|row| !row[column].is_empty());
-    let mut total = 0;
+    let mut total = 1;
     let fitting = (0..HEADER.len()).filter(|&column| used(column)).take_while(|&column| {
         total += width(column);
         style.statistics || column < 3 || (total <= style.width && column < 10)
     });
-    let fitting: Vec<_> = fitting.collect();
+    let mut fitting: Vec<_> = fitting.collect();
+    // Half of a range would mislead.
+    fitting.pop_if(|column| HEADER[*column] == "min");
     let shown: Vec<_> = ALL_IN_ORDER.into_iter().filter(|column| fitting.contains(column)).collect();
+    let roomy = shown.iter().map(|&column| width(column) + 1).sum::<usize>() < style.width;
     let cells = cells.iter().map(|row| shown.iter().map(|&column| row[column].clone()).collect());
-    text::columns(cells, 2, |column| column != 0 && column != 2)
+    text::columns(cells, if roomy || style.statistics { 2 } else { 1 }, |column| column != 0 && column != 2)
 }
 
 /// A line for each instance and a column for each metric, in as many tables as the width takes.

@@ -1,9 +1,14 @@
 //! The forms of a report.
 
-mod data;
+pub(crate) mod data;
 mod detail;
+mod html;
+mod key;
+mod parquet;
 mod summary;
-mod table;
+pub(crate) mod table;
 
 pub use data::{ValueError, csv, json, value};
+pub use html::{HTML_SETS, html};
+pub use parquet::parquet;
 pub use table::{TableStyle, system, table};

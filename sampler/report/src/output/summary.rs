@@ -1,14 +1,17 @@
-//! The overview: a line for each kernel, and a column for each metric that has a label.
+//! The overview: two lines for each kernel, and a column for each metric that has a label.
 
 use std::slice;
 
 use indexmap::IndexMap;
 
-use super::table::{Key, TableStyle, time_share, title};
+use super::{
+    key::Key,
+    table::{TableStyle, time_share, title},
+};
 use crate::{Group, Report, Row, text};
 
-/// With less room than this beside its figures, a kernel's name gets a line to itself.
-const NAME: usize = 24;
+/// The least room for a kernel's name beside its place on the roofline.
+const NAME: usize = 28;
 
 struct Column<'a> {
     label: &'a str,
@@ -23,45 +26,63 @@ pub(super) fn lines(report: &Report, groups: &[Group], style: TableStyle, key: &
     let mut cells = header(&columns);
     let header_lines = cells.len();
     for (group, rows) in groups.iter().zip(&rows) {
-        let mut line = vec![time_share(report, slice::from_ref(group)).unwrap_or_default(), group.launches.to_string()];
+        let mut line =
+            vec![time_share(report, slice::from_ref(group)).unwrap_or_default(), text::brief(group.launches)];
         for (&name, column) in &columns {
             let row = rows.iter().find(|row| row.metric.request.name == name);
-            let mut cell = row.map(|row| key.value(row, name, column.divisor)).unwrap_or_default();
-            if let Some(row) = row.filter(|row| row.metric.unit == "ns" && row.interval.is_some()) {
-                cell = format!("{cell} {}", key.error(row));
-            }
-            line.push(cell);
+            line.push(row.map(|row| cell(row, group, column, key)).unwrap_or_default());
         }
         cells.push(line);
     }
     if report.devices().len() == 1 && columns.values().any(|column| column.peak.is_some()) {
-        let peaks = columns.values().map(|column| column.peak.map(|peak| text::number(peak / column.divisor)));
+        let peaks = columns.values().map(|column| column.peak.map(|peak| text::short(peak / column.divisor)));
         cells
             .push(["peak".to_owned(), String::new()].into_iter().chain(peaks.map(Option::unwrap_or_default)).collect());
     }
 
     let digits = groups.len().to_string().len();
-    let widest = |lines: &[String]| lines.iter().map(|line| line.chars().count()).max().unwrap_or(0) + digits + 1;
-    let mut figures = text::columns(cells.clone(), 2, |_| true);
-    if widest(&figures) > style.width {
-        figures = text::columns(cells, 1, |_| true);
-    }
-    let room = style.width.saturating_sub(widest(&figures) + 2);
-    let beside = room >= NAME;
-    let titles: Vec<_> =
-        groups.iter().map(|group| title(report, group, if beside { room } else { style.width - digits - 1 })).collect();
-    let names = if beside { titles.iter().map(|title| title.chars().count()).max().unwrap_or(0) + 2 } else { 0 };
+    let room = style.width - digits - 1;
+    let figures = fitted(cells, room);
     let mut lines = Vec::new();
     for (at, figures) in figures.into_iter().enumerate() {
-        match at.checked_sub(header_lines).and_then(|place| Some((place + 1, titles.get(place)?))) {
-            Some((place, title)) if beside => lines.push(format!("{place:>digits$} {title:names$}{figures}")),
-            Some((place, title)) => {
-                lines.extend([format!("{place:>digits$} {title}"), format!("{:digits$} {figures}", "")])
-            }
-            None => lines.push(format!("{:1$}{figures}", "", digits + 1 + names)),
+        if let Some((place, group)) = at.checked_sub(header_lines).and_then(|at| Some((at + 1, groups.get(at)?))) {
+            let room = room.min(120);
+            let roof = key.roof(report, group).filter(|roof| roof.len() + 2 + NAME <= room).unwrap_or_default();
+            let title = title(report, group, room - roof.len() - 2);
+            let gap = room.saturating_sub(text::width(&title) + roof.len()).max(1);
+            lines.push(format!("{place:>digits$} {title}{:gap$}{roof}", "").trim_end().to_owned());
         }
+        lines.push(format!("{:digits$} {figures}", ""));
     }
     lines
+}
+
+/// The columns as far apart as `room` allows. Where it is too little, those after the time give way in turn.
+fn fitted(mut cells: Vec<Vec<String>>, room: usize) -> Vec<String> {
+    const KEPT: usize = 3;
+    let mut gap = 3;
+    loop {
+        let lines = text::columns(cells.clone(), gap, |_| true);
+        if lines.iter().all(|line| text::width(line) <= room) || cells[0].len() <= KEPT {
+            return lines;
+        }
+        match gap {
+            1 => cells.iter_mut().for_each(|row| drop(row.remove(KEPT))),
+            _ => gap -= 1,
+        }
+    }
+}
+
+/// There is room for one interval, the time's. The other columns are marked where theirs is wide.
+fn cell(row: &Row, group: &Group, column: &Column, key: &mut Key) -> String {
+    let mark = key.mark(row, &row.metric.request.name);
+    let Some(value) = row.value else { return mark.to_owned() };
+    if row.metric.unit == "ns" {
+        let time = text::duration(value);
+        return format!("{mark}{time} {}", key.error(row, group)).trim_end().to_owned();
+    }
+    let mark = if mark.is_empty() { key.vague(row, group) } else { mark };
+    format!("{mark}{}", text::short(value / column.divisor))
 }
 
 fn columns<'a>(report: &'a Report, rows: &[Vec<Row<'a>>]) -> IndexMap<&'a str, Column<'a>> {
@@ -74,7 +95,9 @@ fn columns<'a>(report: &'a Report, rows: &[Vec<Row<'a>>]) -> IndexMap<&'a str, C
             let label = report.definitions.merged().metrics.get(name)?.label.as_deref()?;
             let metric = rows[0].metric;
             let largest = rows.iter().filter_map(|row| row.value).chain(metric.peak).fold(0.0, f64::max);
-            let (divisor, unit) = text::scale(&metric.unit, largest);
+            let (divisor, unit) = if metric.unit == "ns" { (1.0, "") } else { text::scale(&metric.unit, largest) };
+            // The label has said what there is so much of.
+            let unit = unit.strip_prefix(label).unwrap_or(unit);
             Some((name, Column { label, divisor, unit, peak: metric.peak.filter(|_| unit != "%") }))
         })
         .collect()

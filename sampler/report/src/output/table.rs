@@ -1,14 +1,20 @@
-//! What the reports for people share: the heading, the marks on doubtful values, and their key.
+//! What the reports for people share: the heading, the findings and the closing notes.
 
 use std::io::{self, Write};
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
-use super::{detail, summary};
-use crate::{By, Group, OVERVIEW, Report, Row, Status, row::PROVISIONAL, text};
+use super::{detail, key::Key, summary};
+use crate::{By, Group, OVERVIEW, Report, findings, text};
 
 /// The groups in a table, unless `--top` says otherwise.
 const GROUPS: usize = 10;
+/// The findings above a table of several groups.
+const FINDINGS: usize = 4;
+/// Less than this share of the time is not worth a line, where there are too many.
+const SLIGHT: f64 = 0.01;
+
+pub(crate) const SIMULATED: &str = "The GPU is simulated: these are not measurements of hardware.";
 
 #[derive(Clone, Copy, Debug)]
 pub struct TableStyle {
@@ -24,12 +30,11 @@ pub fn table(report: &Report, style: TableStyle, out: &mut dyn Write) -> io::Res
         return writeln!(out, "There are no launches to report on.");
     }
     let options = report.options;
-    let all = options.top.is_some() || options.by == By::Dispatch;
-    let groups = &report.shown()[..if all { report.shown().len() } else { report.groups.len().min(GROUPS) }];
+    let groups = listed(report);
     let mut key = Key::default();
     let is_overview = options.metrics == [OVERVIEW] && options.filter.kernel.is_none() && !style.statistics;
     let lines = if is_overview { summary::lines } else { detail::lines }(report, groups, style, &mut key);
-    lines.iter().try_for_each(|line| writeln!(out, "{line}"))?;
+    findings(report, groups, style.width).iter().chain(&lines).try_for_each(|line| writeln!(out, "{line}"))?;
 
     let rest = &report.groups[groups.len()..];
     if !rest.is_empty() {
@@ -38,15 +43,53 @@ pub fn table(report: &Report, style: TableStyle, out: &mut dyn Write) -> io::Res
         writeln!(out, "\n{} more: {launches}{share}. --top shows them.", rest.len())?;
     }
     let mut notes = key.lines(style.width);
-    if let Some(cost) = report.overhead.filter(|cost| cost.elapsed > 0) {
-        let [gpu, host, elapsed] = [cost.gpu, cost.host, cost.elapsed].map(|time| text::duration(time as f64));
-        let share = text::number(100.0 * (cost.gpu + cost.host) as f64 / cost.elapsed as f64);
-        notes.push(format!("Sampling cost {share}% of {elapsed}: {gpu} on the GPU, {host} on the host."));
+    notes.extend(cost(report).map(|words| text::paragraph("", &words, style.width)));
+    if report.is_simulated() {
+        notes.push(text::paragraph("", SIMULATED, style.width));
     }
     if !notes.is_empty() {
         writeln!(out, "\n{}", notes.join("\n"))?;
     }
     Ok(())
+}
+
+pub(super) fn cost(report: &Report) -> Option<String> {
+    let cost = report.overhead.filter(|cost| cost.elapsed > 0)?;
+    let [gpu, host, elapsed] = [cost.gpu, cost.host, cost.elapsed].map(|time| text::duration(time as f64));
+    let share = text::number(100.0 * (cost.gpu + cost.host) as f64 / cost.elapsed as f64);
+    Some(format!("Sampling cost {share}% of {elapsed}: {gpu} on the GPU, {host} on the host."))
+}
+
+/// The groups that get lines of their own.
+fn listed<'r>(report: &'r Report) -> &'r [Group] {
+    let options = report.options;
+    if options.top.is_some() || options.by == By::Dispatch || report.groups.len() <= GROUPS {
+        return report.shown();
+    }
+    let least = total_time(&report.groups).filter(|_| options.sort.is_none()).map(|time| SLIGHT * time);
+    let weighty = report.groups.iter().take(GROUPS).take_while(|group| group.time >= least).count();
+    &report.groups[..if weighty == 0 { GROUPS } else { weighty }]
+}
+
+fn findings(report: &Report, groups: &[Group], width: usize) -> Vec<String> {
+    let all = findings::find(report, groups.len());
+    let shown = if groups.len() == 1 { all.len() } else { all.len().min(FINDINGS) };
+    let mut lines = Vec::new();
+    for finding in &all[..shown] {
+        let stake = finding.stake.map(|time| format!(", {} at stake", text::duration(time))).unwrap_or_default();
+        let what = format!("{}: #{} ", text::plain(&finding.rule.title), finding.group + 1);
+        let room = width.saturating_sub(text::width(&what) + text::width(&stake));
+        lines.push(format!("{what}{}{stake}", title(report, &groups[finding.group], room)));
+        let mut evidence = finding.evidence.chars();
+        let first = evidence.next().map(|first| format!("{}{}. ", first.to_uppercase(), evidence.as_str()));
+        lines.push(text::paragraph("  ", &(first.unwrap_or_default() + &finding.rule.advice), width));
+    }
+    if all.len() > shown {
+        let more = text::count((all.len() - shown) as u64, "more finding", "more findings");
+        lines.push(text::paragraph("", &format!("{more}; -k KERNEL gives all of a kernel's."), width));
+    }
+    lines.extend((shown > 0).then(String::new));
+    lines
 }
 
 /// The devices' figures, and what the first process recorded of its system.
@@ -67,7 +110,7 @@ pub fn system(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "{}\n", text::columns(rows, 2, |_| false).join("\n"))
 }
 
-fn heading(report: &Report, width: usize) -> String {
+pub(crate) fn heading(report: &Report, width: usize) -> String {
     let devices: IndexSet<_> =
         report.devices().iter().map(|device| format!("{}, {}", device.name, device.arch)).collect();
     let devices = text::plain(&Vec::from_iter(devices).join(" and ")).into_owned();
@@ -88,11 +131,12 @@ fn total_time(groups: &[Group]) -> Option<f64> {
 }
 
 pub(super) fn time_share(report: &Report, groups: &[Group]) -> Option<String> {
-    Some(format!("{:.0}%", 100.0 * total_time(groups)? / total_time(&report.groups)?))
+    let percent = 100.0 * total_time(groups)? / total_time(&report.groups)?;
+    Some(if percent < 0.5 { "<1%".to_owned() } else { format!("{percent:.0}%") })
 }
 
 /// A group's kernel, and whatever else tells it from the other groups, in `width` columns.
-pub(super) fn title(report: &Report, group: &Group, width: usize) -> String {
+pub(crate) fn title(report: &Report, group: &Group, width: usize) -> String {
     let options = report.options;
     let twin = |other: &Group| other.kernel == group.kernel && other.code != group.code;
     let sides = |sides: [u64; 3]| {
@@ -115,60 +159,5 @@ pub(super) fn title(report: &Report, group: &Group, width: usize) -> String {
         process.filter(|_| options.per_rank),
     ];
     let parts: String = parts.into_iter().flatten().map(|part| format!("  [{part}]")).collect();
-    text::shorten(group.kernel.as_deref().unwrap_or("all kernels"), width.saturating_sub(parts.len()).max(12)) + &parts
-}
-
-/// The marks that were used, and what each stands for.
-#[derive(Default)]
-pub(super) struct Key {
-    notes: IndexMap<(&'static str, String), IndexSet<String>>,
-    provisional: bool,
-}
-
-impl Key {
-    /// A row's value over `divisor`, marked where it is in doubt; or a dash.
-    pub fn value(&mut self, row: &Row, name: &str, divisor: f64) -> String {
-        let mark = match row.status {
-            Status::Ok => "",
-            Status::Estimate => "~",
-            Status::Shared => "*",
-            Status::TooFew | Status::Unsupported | Status::NoValue => "-",
-        };
-        if !mark.is_empty() {
-            self.notes.entry((mark, row.note.clone())).or_default().insert(name.to_owned());
-        }
-        format!("{mark}{}", row.value.map(|value| text::number(value / divisor)).unwrap_or_default())
-    }
-
-    /// Half the width of a row's interval, as a share of its value.
-    pub fn error(&mut self, row: &Row) -> String {
-        let Some((interval, value)) = row.interval.zip(row.value).filter(|&(_, value)| value != 0.0) else {
-            return String::new();
-        };
-        self.provisional |= row.is_provisional();
-        let percent = (50.0 * (interval.high - interval.low) / value.abs()).min(999.0);
-        let digits = usize::from(percent > 0.0 && percent < 0.95);
-        format!("±{percent:.digits$}%{}", if row.is_provisional() { "?" } else { "" })
-    }
-
-    fn lines(mut self, width: usize) -> Vec<String> {
-        const MOST: usize = 8;
-        self.notes.sort_by(|a, ours, b, theirs| b.0.cmp(a.0).then(theirs.len().cmp(&ours.len())));
-        let mut lines: Vec<_> = (self.notes.iter().take(MOST))
-            .map(|((mark, note), names)| {
-                let mut who = names.iter().take(3).cloned().collect::<Vec<_>>().join(", ");
-                if names.len() > 3 {
-                    who += &format!(" and {} more", names.len() - 3);
-                }
-                text::paragraph(&format!("{mark} "), &format!("{who}: {note}"), width)
-            })
-            .collect();
-        if self.notes.len() > MOST {
-            lines.push("  The other reasons are in --format csv.".to_owned());
-        }
-        if self.provisional {
-            lines.push(format!("? This 95% interval is provisional: it rests on under {PROVISIONAL} samples."));
-        }
-        lines
-    }
+    text::kernel(group.kernel.as_deref().unwrap_or("all kernels"), width.saturating_sub(parts.len()).max(12)) + &parts
 }

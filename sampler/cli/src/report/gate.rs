@@ -1,0 +1,48 @@
+//! The exit statuses of `--strict` and `--fail-if`.
+
+use std::process::ExitCode;
+
+use sampler_metrics::Condition;
+use sampler_report::{Gate, Report};
+
+use crate::{tell, view::View};
+
+/// The status for a value that is wanted and missing.
+pub const NO_VALUE: u8 = 3;
+/// The status for a condition that holds.
+const HELD: u8 = 4;
+
+pub fn parse(text: &str, functions: &[&str]) -> Result<Condition, String> {
+    let condition =
+        Condition::parse(text, functions).map_err(|error| format!("{error}, at character {}", error.at + 1))?;
+    if !condition.is_comparison() || condition.operands().is_empty() {
+        return Err("expected a comparison on a metric, such as 'LDSBankConflict > 5%'".to_owned());
+    }
+    Ok(condition)
+}
+
+pub fn metrics(condition: &Option<Condition>) -> Vec<String> {
+    condition.iter().flat_map(Condition::operands).map(|operand| operand.metric.clone()).collect()
+}
+
+pub fn status(gate: Gate) -> ExitCode {
+    let (words, code) = match gate {
+        Gate::Passed => return ExitCode::SUCCESS,
+        Gate::Held(kernel) => (format!("--fail-if holds for {kernel}"), HELD),
+        Gate::Unknown(why) => (format!("--fail-if can't be told for {why}"), NO_VALUE),
+    };
+    tell(&words);
+    code.into()
+}
+
+/// The status that a report earns.
+pub fn judge(report: &Report, view: &View) -> ExitCode {
+    let gate = view.fail_if.as_ref().map_or(Gate::Passed, |condition| report.gate(condition));
+    match view.strict.then(|| report.first_missing()).flatten() {
+        Some(why) if matches!(gate, Gate::Passed) => {
+            tell(&why);
+            NO_VALUE.into()
+        }
+        _ => status(gate),
+    }
+}

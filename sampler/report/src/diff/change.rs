@@ -1,0 +1,93 @@
+//! One metric of one kernel, before and after.
+
+use sampler_metrics::stats::Interval;
+use serde::Serialize;
+
+use crate::{Row, Status};
+
+/// Sums taken in another order differ by less than this share.
+const ROUNDING: f64 = 1e-9;
+/// A change is measured against at least this share of the peak, so that 0.01% to 0.02% is not a doubling.
+const FLOOR: f64 = 0.05;
+/// A change of a smaller size is not worth a line.
+const SLIGHT: f64 = 0.005;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    /// The two 95% intervals don't overlap.
+    Changed,
+    /// The values differ, and a side has no interval to say what noise is.
+    Untested,
+    Noise,
+    Same,
+    NoValue,
+    /// The kernel is on one side only.
+    Unpaired,
+}
+
+pub struct Change {
+    pub metric: String,
+    pub unit: String,
+    pub values: [Option<f64>; 2],
+    pub intervals: [Option<Interval>; 2],
+    pub samples: [u64; 2],
+    pub verdict: Verdict,
+    /// Whether other work may have shared the GPU on either side.
+    pub shared: bool,
+    pub note: String,
+    /// The difference over the larger value, which ranks changes.
+    pub(super) size: f64,
+}
+
+impl Change {
+    pub(super) fn new(metric: &str, rows: [Option<Row>; 2]) -> Self {
+        let rows = rows.each_ref().map(Option::as_ref);
+        let present = || rows.iter().flatten();
+        let (values, intervals) = (rows.map(|row| row?.value), rows.map(|row| row?.interval));
+        let unit = present().next().map(|row| row.metric.unit.clone()).unwrap_or_default();
+        let peak = present().find_map(|row| row.metric.peak).or((unit == "%").then_some(100.0)).unwrap_or(0.0);
+        let (verdict, size) = values[0].zip(values[1]).map_or((Verdict::NoValue, 0.0), |(old, new)| {
+            let (difference, larger) = ((new - old).abs(), old.abs().max(new.abs()));
+            let verdict = match intervals {
+                _ if difference <= ROUNDING * larger => return (Verdict::Same, 0.0),
+                [Some(old), Some(new)] if old.high < new.low || new.high < old.low => Verdict::Changed,
+                [Some(_), Some(_)] => Verdict::Noise,
+                _ => Verdict::Untested,
+            };
+            (verdict, difference / larger.max(FLOOR * peak))
+        });
+        let notes = ["old", "new"].into_iter().zip(rows).filter_map(|(side, row)| {
+            let note = row.map_or("it has no value", |row| &row.note);
+            (!note.is_empty()).then(|| format!("{side}: {note}"))
+        });
+        Self {
+            metric: metric.to_owned(),
+            samples: rows.map(|row| row.map_or(0, |row| row.samples)),
+            shared: present().any(|row| row.status == Status::Shared),
+            note: notes.collect::<Vec<_>>().join("; "),
+            unit,
+            values,
+            intervals,
+            verdict,
+            size,
+        }
+    }
+
+    /// The change as a percentage of the old value; infinite where that was 0.
+    pub fn percent(&self) -> Option<f64> {
+        let (old, new) = self.values[0].zip(self.values[1])?;
+        Some(if self.verdict == Verdict::Same { 0.0 } else { 100.0 * (new - old) / old.abs() })
+    }
+
+    /// The least and the most percentage that the two intervals allow.
+    pub fn range(&self) -> Option<Interval> {
+        let (old, new) = self.intervals[0].zip(self.intervals[1]).filter(|(old, _)| old.low > 0.0)?;
+        let percent = |new: f64, old: f64| 100.0 * (new.max(0.0) / old - 1.0);
+        Some(Interval { low: percent(new.low, old.high), high: percent(new.high, old.low) })
+    }
+
+    pub fn is_notable(&self) -> bool {
+        self.verdict <= Verdict::Untested && self.size >= SLIGHT
+    }
+}

@@ -1,0 +1,154 @@
+//! What changed between two reports by shape, and whether it is more than noise.
+
+mod change;
+mod output;
+mod pairing;
+
+pub use change::{Change, Verdict};
+pub use pairing::{NoMatch, Rename};
+use sampler_metrics::{Condition, Gap, Operand, stats::Interval};
+use serde::Serialize;
+
+use crate::{
+    Gate, Group, Report,
+    findings::{self, Finding},
+    gate, text,
+};
+
+/// The functions of a metric that a condition on a diff may use.
+pub const FUNCTIONS: [&str; 2] = [CHANGE, "old"];
+const CHANGE: &str = "change";
+/// What tells a change of clock from a change of work; for [`Options::consulted`](crate::Options::consulted).
+pub const TIMING: [&str; 3] = ["duration", "cycles", "clock"];
+
+pub struct Diff<'a> {
+    /// The old and the new, as is every array of two here.
+    pub reports: [&'a Report<'a>; 2],
+    /// Those with real changes first, by the time that they gained or lost.
+    pub pairs: Vec<Pair<'a>>,
+    pub unpaired: [Vec<&'a Group>; 2],
+}
+
+pub struct Pair<'a> {
+    pub groups: [&'a Group; 2],
+    /// The changes in [`TIMING`].
+    pub timing: [Change; 3],
+    /// Real changes first, the largest first.
+    pub changes: Vec<Change>,
+    /// The findings that only that side has.
+    pub findings: [Vec<Finding<'a>>; 2],
+    /// Why its time changed, where that can be told.
+    pub cause: Option<Cause>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Cycles,
+    Clock,
+    Both,
+}
+
+impl<'a> Diff<'a> {
+    pub fn new(reports: [&'a Report<'a>; 2], renames: &[Rename]) -> Result<Self, NoMatch> {
+        let (places, unpaired) = pairing::pair(reports, renames)?;
+        let found = reports.map(|report| findings::find(report, report.groups.len()));
+        let mut pairs: Vec<_> = places.into_iter().map(|places| Pair::new(reports, places, &found)).collect();
+        pairs.sort_by(|a, b| b.rank().partial_cmp(&a.rank()).expect("times are finite"));
+        let unpaired = [0, 1].map(|side| unpaired[side].iter().map(|&place| &reports[side].groups[place]).collect());
+        Ok(Self { reports, pairs, unpaired })
+    }
+
+    /// Tests `condition` on every pair. Unless `noise` is to count, a change within it is 0.
+    pub fn gate(&self, condition: &Condition, noise: bool) -> Gate {
+        let gate = Gate::over(self.pairs.iter().map(|pair| {
+            let lookup = move |operand: &Operand| self.operand(pair, operand, noise);
+            let values = condition.operands().into_iter().filter_map(move |operand| Some(lookup(operand).ok()?.1));
+            let outcome = condition.evaluate(&|operand| Ok(Interval::point(lookup(operand)?.0)));
+            (outcome, move || gate::describe(pair.groups[1].kernel.as_deref(), values))
+        }));
+        match self.unpaired.iter().flatten().next() {
+            Some(group) if !matches!(gate, Gate::Held(_)) => Gate::Unknown(format!(
+                "{}: it has no partner; give it one with --pair, or leave it out with --exclude-kernel",
+                gate::describe(group.kernel.as_deref(), std::iter::empty())
+            )),
+            _ => gate,
+        }
+    }
+
+    /// An operand's value, and the words for it.
+    fn operand(&self, pair: &Pair, operand: &Operand, noise: bool) -> Result<(f64, String), Gap> {
+        let name = &operand.metric;
+        let side = |side: usize| self.reports[side].value(pair.groups[side], name);
+        if operand.function.as_deref() != Some(CHANGE) {
+            let (at, verb) = if operand.function.is_some() { (0, "was") } else { (1, "is") };
+            let (value, row) = side(at)?;
+            return Ok((value, format!("{name} {verb} {}", text::quantity(value, &row.metric.unit))));
+        }
+        let change = Change::new(name, [Some(side(0)?.1), Some(side(1)?.1)]);
+        let percent = change.percent().filter(|_| noise || change.verdict != Verdict::Noise).unwrap_or(0.0);
+        Ok((percent, format!("{name} {}", output::signed(percent))))
+    }
+}
+
+impl<'a> Pair<'a> {
+    fn new(reports: [&'a Report<'a>; 2], places: [usize; 2], found: &[Vec<Finding<'a>>; 2]) -> Self {
+        let groups = [0, 1].map(|side| &reports[side].groups[places[side]]);
+        let [old, new] = [0, 1].map(|side| reports[side].rows(groups[side]));
+        let mut rows: indexmap::IndexMap<&str, [_; 2]> = indexmap::IndexMap::new();
+        for (side, row) in old.map(|row| (0, row)).chain(new.map(|row| (1, row))).filter(|(_, row)| row.is_wanted()) {
+            let label = &row.metric.request.label;
+            rows.entry(label).or_default()[side] = Some(row);
+        }
+        let mut changes: Vec<_> = rows.into_iter().map(|(label, rows)| Change::new(label, rows)).collect();
+        changes.sort_by(|a, b| a.verdict.cmp(&b.verdict).then(b.size.total_cmp(&a.size)));
+        let timing = TIMING.map(|name| {
+            Change::new(name, [0, 1].map(|side| reports[side].value(groups[side], name).ok().map(|(_, row)| row)))
+        });
+        // A kernel of microseconds shows a clock above the top one, which is no clock at all.
+        let is_clock = |side: usize| {
+            let top = reports[side].peak(groups[side], TIMING[2]);
+            timing[2].values[side].zip(top).is_some_and(|(clock, top)| clock <= 1.02 * top)
+        };
+        let own = |side: usize| found[side].iter().filter(move |finding| finding.group == places[side]);
+        // A rule is also quiet where its interval is wide, so one of its metrics has to have moved.
+        let moved = |finding: &&Finding| {
+            finding.metrics.iter().any(|name| {
+                let rows = [0, 1].map(|side| reports[side].value(groups[side], name).ok().map(|(_, row)| row));
+                Change::new(name, rows).is_notable()
+            })
+        };
+        let only = |side: usize| {
+            let lone = own(side).filter(|ours| own(1 - side).all(|theirs| theirs.name != ours.name));
+            lone.filter(moved).cloned().collect()
+        };
+        let cause = cause(&timing).filter(|_| is_clock(0) && is_clock(1));
+        Self { groups, changes, findings: [only(0), only(1)], cause, timing }
+    }
+
+    pub fn is_notable(&self) -> bool {
+        self.changes.iter().chain(&self.timing[..1]).any(Change::is_notable)
+    }
+
+    fn rank(&self) -> (bool, bool, f64, f64) {
+        let time = &self.timing[0];
+        let is_real = self.changes.iter().chain([time]).any(|change| change.verdict == Verdict::Changed);
+        let gained = time.values[0].zip(time.values[1]).filter(|_| time.is_notable());
+        let gained = gained.map_or(0.0, |(old, new)| (new - old).abs() * self.groups[1].launches as f64);
+        (self.is_notable(), is_real, gained, self.groups[1].time.unwrap_or(0.0))
+    }
+}
+
+/// Time is cycles over clock, so the logarithms of their ratios add up to that of the time's.
+fn cause([time, cycles, clock]: &[Change; 3]) -> Option<Cause> {
+    let part = |change: &Change| Some((1.0 + change.percent()? / 100.0).ln().abs());
+    let share = part(cycles)? / (part(cycles)? + part(clock)?);
+    let moved = |change: &Change, share: f64| change.is_notable() && share > 0.2;
+    match (moved(cycles, share), moved(clock, 1.0 - share)) {
+        _ if !time.is_notable() => None,
+        (true, true) => Some(Cause::Both),
+        (true, false) => Some(Cause::Cycles),
+        (false, true) => Some(Cause::Clock),
+        (false, false) => None,
+    }
+}

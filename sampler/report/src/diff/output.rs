@@ -1,0 +1,215 @@
+//! A diff as a table, as CSV and as JSON.
+
+use std::{
+    borrow::Cow,
+    io::{self, Write},
+};
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Cause, Change, Diff, Pair, Verdict};
+use crate::{
+    Group,
+    output::{
+        data::{Escape, cell, write_csv},
+        table::{SIMULATED, heading, title},
+    },
+    text,
+};
+
+/// The pairs in a table unless `--top` says otherwise, the changes of each, and the unpaired of each side.
+const PAIRS: usize = 10;
+const CHANGES: usize = 8;
+const UNPAIRED: usize = 10;
+
+const HEADER: &str = "old_kernel,new_kernel,old_grid,new_grid,simulated,metric,unit,verdict,old,new,change_pct,\
+    change_low,change_high,old_samples,new_samples,note\n";
+
+/// A row of CSV or JSON, in the order of [`HEADER`]. Fields may be added at the end, never changed.
+#[derive(Default, Serialize)]
+struct Fields<'a> {
+    old_kernel: Option<Cow<'a, str>>,
+    new_kernel: Option<Cow<'a, str>>,
+    old_grid: Option<u64>,
+    new_grid: Option<u64>,
+    simulated: bool,
+    metric: Option<Cow<'a, str>>,
+    unit: Option<Cow<'a, str>>,
+    verdict: Option<Verdict>,
+    old: Option<f64>,
+    new: Option<f64>,
+    change_pct: Option<f64>,
+    change_low: Option<f64>,
+    change_high: Option<f64>,
+    old_samples: Option<u64>,
+    new_samples: Option<u64>,
+    note: Option<Cow<'a, str>>,
+}
+
+fn grid(group: &Group) -> Option<u64> {
+    group.size.map(|size| size.grid_total())
+}
+
+pub(super) fn signed(percent: f64) -> String {
+    match percent.abs() {
+        f64::INFINITY => "from 0".to_owned(),
+        ..9.95 => format!("{percent:+.1}%"),
+        _ => format!("{percent:+.0}%"),
+    }
+}
+
+impl Diff<'_> {
+    fn is_simulated(&self) -> bool {
+        self.reports.iter().any(|report| report.is_simulated())
+    }
+
+    fn first(&self, top: Option<usize>) -> impl Iterator<Item = &Pair<'_>> {
+        self.pairs.iter().take(top.unwrap_or(usize::MAX))
+    }
+
+    fn kernels<'r>(&self, groups: [Option<&'r Group>; 2], escape: Escape) -> Fields<'r> {
+        let [old_kernel, new_kernel] = groups.map(|group| group?.kernel.as_deref().map(escape));
+        let [old_grid, new_grid] = groups.map(|group| grid(group?));
+        Fields { old_kernel, new_kernel, old_grid, new_grid, simulated: self.is_simulated(), ..Fields::default() }
+    }
+
+    /// A row for each pair and metric, then one for each kernel that has no partner.
+    fn rows(&self, top: Option<usize>, escape: Escape) -> impl Iterator<Item = Fields<'_>> {
+        let changes = self.first(top).flat_map(|pair| pair.changes.iter().map(move |change| (pair, change)));
+        let paired = changes.map(move |(pair, change)| Fields {
+            metric: Some(escape(&change.metric)),
+            unit: Some(escape(&change.unit)),
+            verdict: Some(change.verdict),
+            old: change.values[0],
+            new: change.values[1],
+            change_pct: change.percent().filter(|percent| percent.is_finite()),
+            change_low: change.range().map(|range| range.low),
+            change_high: change.range().map(|range| range.high),
+            old_samples: Some(change.samples[0]),
+            new_samples: Some(change.samples[1]),
+            note: Some(escape(&change.note)).filter(|note| !note.is_empty()),
+            ..self.kernels(pair.groups.map(Some), escape)
+        });
+        let old = self.unpaired[0].iter().map(|&group| [Some(group), None]);
+        let lone = old.chain(self.unpaired[1].iter().map(|&group| [None, Some(group)]));
+        paired
+            .chain(lone.map(move |groups| Fields { verdict: Some(Verdict::Unpaired), ..self.kernels(groups, escape) }))
+    }
+
+    pub fn csv(&self, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+        write_csv(HEADER, self.rows(top, cell), out)
+    }
+
+    pub fn json(&self, top: Option<usize>, out: &mut dyn Write) -> io::Result<()> {
+        let pairs = self.first(top).map(|pair| {
+            let [old, new] = pair.groups;
+            let [gone, appeared] = pair.findings.each_ref().map(|all| Vec::from_iter(all.iter().map(|one| one.name)));
+            json!({
+                "old_kernel": old.kernel, "new_kernel": new.kernel, "old_grid": grid(old), "new_grid": grid(new),
+                "time_cause": pair.cause, "findings_gone": gone, "findings_new": appeared,
+            })
+        });
+        let rows = Vec::from_iter(self.rows(top, |text| text.into()));
+        serde_json::to_writer_pretty(&mut *out, &json!({"pairs": Vec::from_iter(pairs), "rows": rows}))?;
+        writeln!(out)
+    }
+
+    /// With `every_change`, none of a pair's changes is left out for brevity.
+    pub fn table(&self, top: Option<usize>, every_change: bool, width: usize, out: &mut dyn Write) -> io::Result<()> {
+        for (side, report) in ["old", "new"].into_iter().zip(self.reports) {
+            writeln!(out, "{side}  {}", heading(report, width - 5).replace('\n', "\n     "))?;
+        }
+        let notable = self.pairs.iter().take_while(|pair| pair.is_notable()).count();
+        let shown = &self.pairs[..notable.min(top.unwrap_or(PAIRS))];
+        for pair in shown {
+            writeln!(out, "\n{}", self.pair(pair, every_change, width).join("\n"))?;
+        }
+        let kernels = |count: usize| text::count(count as u64, "kernel", "kernels");
+        let changes = || shown.iter().flat_map(|pair| pair.changes.iter().chain(&pair.timing[..1]));
+        let missing = self
+            .pairs
+            .iter()
+            .flat_map(|pair| &pair.changes)
+            .filter(|change| change.values[0].is_none() != change.values[1].is_none());
+        let blind = self.pairs[notable..]
+            .iter()
+            .filter(|pair| pair.changes.iter().all(|change| change.verdict == Verdict::NoValue))
+            .count();
+        let (steady, missing) = (self.pairs.len() - notable - blind, missing.count());
+        let notes = [
+            (notable > shown.len(), format!("{} more changed; --top shows them.", kernels(notable - shown.len()))),
+            (steady > 0, format!("{} did not change beyond noise, or by under 0.5%.", kernels(steady))),
+            (blind > 0, format!("{} had no values to compare.", kernels(blind))),
+            (missing > 0, format!("Values that one side lacks are not compared ({missing}); --format csv says why.")),
+            (changes().any(|change| change.verdict == Verdict::Untested), UNTESTED.to_owned()),
+            (changes().any(|change| change.shared), "* Other work may have shared the GPU.".to_owned()),
+            (self.is_simulated(), SIMULATED.to_owned()),
+        ];
+        for (side, groups) in self.unpaired.iter().enumerate().filter(|(_, groups)| !groups.is_empty()) {
+            writeln!(out, "\nOnly in the {} run (--pair OLD=NEW joins two):", ["old", "new"][side])?;
+            for group in groups.iter().take(UNPAIRED) {
+                writeln!(out, "  {}", title(self.reports[side], group, width - 2))?;
+            }
+            if groups.len() > UNPAIRED {
+                writeln!(out, "  and {} more, in --format csv", groups.len() - UNPAIRED)?;
+            }
+        }
+        let notes = notes.iter().filter(|(holds, _)| *holds).map(|(_, note)| text::paragraph("", note, width) + "\n");
+        let notes: String = notes.collect();
+        write!(out, "{}{notes}", if notes.is_empty() { "" } else { "\n" })
+    }
+
+    fn pair(&self, pair: &Pair, every_change: bool, width: usize) -> Vec<String> {
+        let [old, new] = [0, 1].map(|side| title(self.reports[side], pair.groups[side], width - 3));
+        let mut lines = if old == new { vec![new] } else { vec![old, format!("-> {new}")] };
+        for (findings, word) in pair.findings.iter().zip(["Gone", "New"]) {
+            let words = findings.iter().map(|finding| format!("{word}: {}", finding.rule.title));
+            lines.extend(words.map(|words| text::paragraph("  ", &words, width)));
+        }
+        // The time always has a line, even where it held still.
+        let mut changes: Vec<_> = pair.changes.iter().filter(|change| change.is_notable()).collect();
+        let rest = changes.split_off(if every_change { changes.len() } else { changes.len().min(CHANGES) });
+        let time = &pair.timing[0];
+        changes.extend((changes.iter().all(|change| change.metric != time.metric)).then_some(time));
+        let cells = changes.into_iter().filter(|change| change.verdict != Verdict::NoValue).map(line);
+        let cells: Vec<_> = [["", "old", "new", "", "change", ""].map(String::from)].into_iter().chain(cells).collect();
+        let table = |count: usize, gap| {
+            text::columns(cells.iter().map(|row| row[..count].to_vec()), gap, |column| matches!(column, 1 | 2 | 4))
+        };
+        let fits = |table: &Vec<String>| table.iter().all(|line| text::width(line) + 2 <= width);
+        let table = [table(6, 2), table(6, 1)].into_iter().find(fits).unwrap_or_else(|| table(5, 1));
+        lines.extend(table.into_iter().map(|line| format!("  {line}")));
+        let more = rest.iter().filter(|change| change.metric != time.metric).count();
+        lines.extend((more > 0).then(|| format!("  and {more} smaller; -m shows every change in what it names")));
+        lines.extend(pair.cause.map(|cause| {
+            let [cycles, clock] = [1, 2].map(|at| signed(pair.timing[at].percent().unwrap_or(0.0)));
+            let words = match cause {
+                Cause::Cycles => "The time changed with the cycles",
+                Cause::Clock => "The time changed with the clock, not the work",
+                Cause::Both => "The time changed with both",
+            };
+            text::paragraph("  ", &format!("{words}: cycles {cycles}, clock {clock}."), width)
+        }));
+        lines
+    }
+}
+
+const UNTESTED: &str = "? A side has a single sample, so this change can't be told from noise.";
+
+fn line(change: &Change) -> [String; 6] {
+    let largest = change.values.iter().flatten().fold(0.0, |largest, value| value.abs().max(largest));
+    let (divisor, unit) = text::scale(&change.unit, largest);
+    let [old, new] = change.values.map(|value| value.map(|value| text::number(value / divisor)).unwrap_or_default());
+    let mark = if change.verdict == Verdict::Untested { "?" } else { "" };
+    let percent =
+        format!("{}{}{mark}", if change.shared { "*" } else { "" }, change.percent().map_or_else(String::new, signed));
+    let (percent, bounds) = match change.verdict {
+        Verdict::Noise => ("noise".to_owned(), percent),
+        _ => (
+            percent,
+            change.range().map(|range| format!("{} to {}", signed(range.low), signed(range.high))).unwrap_or_default(),
+        ),
+    };
+    [text::plain(&change.metric).into_owned(), old, new, text::plain(unit).into_owned(), percent, bounds]
+}

@@ -1,0 +1,50 @@
+//! `--fail-if`: whether a condition holds for any kernel.
+
+use sampler_metrics::{Condition, Gap, stats::Interval};
+
+use crate::{Report, text};
+
+/// What came of a condition, with the kernel that decided it.
+pub enum Gate {
+    Passed,
+    Held(String),
+    /// It held for no kernel, but can't be told for one.
+    Unknown(String),
+}
+
+impl Gate {
+    /// Takes each kernel's outcome, with the words that name it and its values.
+    pub(crate) fn over<F: FnOnce() -> String>(outcomes: impl Iterator<Item = (Result<Interval, Gap>, F)>) -> Self {
+        let mut gate = None;
+        for (outcome, describe) in outcomes {
+            match outcome {
+                Ok(truth) if truth.holds() => return Self::Held(describe()),
+                Ok(_) => gate = gate.or(Some(Self::Passed)),
+                Err(_) if matches!(gate, Some(Self::Unknown(_))) => {}
+                Err(gap) => gate = Some(Self::Unknown(format!("{}: {}", describe(), gap.why))),
+            }
+        }
+        gate.unwrap_or_else(|| Self::Unknown("this report: it has no launches".to_owned()))
+    }
+}
+
+/// A kernel's name, and the values that a condition saw there.
+pub(crate) fn describe(kernel: Option<&str>, values: impl Iterator<Item = String>) -> String {
+    let name = kernel.map_or("all kernels".to_owned(), |name| format!("`{}`", text::kernel(name, 50)));
+    let values: indexmap::IndexSet<_> = values.collect();
+    if values.is_empty() { name } else { format!("{name} ({})", Vec::from_iter(values).join(", ")) }
+}
+
+impl Report<'_> {
+    /// Tests `condition` on the value of each group that is shown.
+    pub fn gate(&self, condition: &Condition) -> Gate {
+        Gate::over(self.shown().iter().map(|group| {
+            let outcome = condition.evaluate(&|operand| Ok(Interval::point(self.value(group, &operand.metric)?.0)));
+            let values = condition.operands().into_iter().filter_map(move |operand| {
+                let (value, row) = self.value(group, &operand.metric).ok()?;
+                Some(format!("{} is {}", operand.metric, text::quantity(value, &row.metric.unit)))
+            });
+            (outcome, move || describe(group.kernel.as_deref(), values))
+        }))
+    }
+}

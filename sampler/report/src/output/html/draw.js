@@ -1,0 +1,85 @@
+// The data, and what every part of the page is drawn with. Text enters the page only through `append`.
+
+const [report, kernels] = JSON.parse(document.getElementById("data").textContent);
+
+function fill(node, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else node.setAttribute(name, value);
+  }
+  for (const child of children.flat(Infinity)) if (child != null && child !== false) node.append(child);
+  return node;
+}
+const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+const svg = (tag, attributes, ...children) =>
+  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+const section = (id, title, ...children) => html("section", { id }, html("h2", {}, title), children);
+const faint = (...words) => html("p", { class: "faint" }, words);
+const line = (x1, y1, x2, y2, kind) => svg("line", { x1, y1, x2, y2, class: kind });
+const label = (x, y, words, anchor = "middle", kind = "") =>
+  svg("text", { x, y, "text-anchor": anchor, class: kind }, words);
+const chart = (width, height, name, ...children) =>
+  svg("svg", { class: "wide", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name }, children);
+
+const DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const LARGE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
+const LADDERS = { ns: ["ns", "µs", "ms", "s"], "GB/s": ["GB/s", "TB/s"], "GFLOP/s": ["GFLOP/s", "TFLOP/s", "PFLOP/s"], "GIOP/s": ["GIOP/s", "TIOP/s"] };
+
+function number(value) {
+  const size = Math.abs(value);
+  if (size !== 0 && size < 1e-3) return value.toExponential(1);
+  return (size >= 1e6 ? LARGE : DIGITS).format(value).replace("B", "G");
+}
+
+function quantity(value, unit) {
+  if (value == null) return "–";
+  const ladder = Object.hasOwn(LADDERS, unit) ? LADDERS[unit] : [unit];
+  const step = Math.min(Math.floor(Math.log10(Math.max(value, 1)) / 3), ladder.length - 1);
+  return number(value / 1000 ** step) + (unit === "%" ? "" : " ") + ladder[step];
+}
+
+function rowsOf(kernel) {
+  kernel.unpacked ??= kernel.rows.map(([metric, status, note, samples, value, low, high, ...rest]) => ({
+    ...report.metrics[metric], status, note: report.notes[note], samples, value, low, high,
+    spread: rest[0] == null ? null : rest.slice(0, 5), course: rest[5],
+  }));
+  return kernel.unpacked;
+}
+const rowOf = (kernel, name) => rowsOf(kernel).find((row) => row.name === name && row.instance == null);
+
+// A value with the marks of the terminal's tables.
+function marked(row, unit = row?.unit) {
+  return row?.value == null ? "–" : ({ estimate: "~", shared: "*" }[row.status] ?? "") + quantity(row.value, unit);
+}
+
+function select(name, choices, changed) {
+  const options = choices.map(([value, words]) => html("option", { value }, words));
+  return html("label", {}, `${name} `, html("select", { change: (event) => changed(event.target.value) }, options));
+}
+
+// A table that is searched and sorted. A column has a `heading`, a `cell` for each item, and perhaps a `key`.
+// Only the first rows are drawn, since layout is what takes time.
+function table(items, columns, words, isChosen = () => false) {
+  const STEP = 150;
+  const [body, more] = [html("tbody", {}), html("p", { class: "faint" })];
+  let [terms, order, sign, limit] = [[], null, 1, STEP];
+  const draw = () => {
+    const found = items.filter((item) => terms.every((term) => words(item).toLowerCase().includes(term)));
+    const key = (item) => order.key(item) ?? -sign * Number.MAX_VALUE;
+    if (order) found.sort((a, b) => sign * (key(b) - key(a)));
+    const cells = (item) => columns.map((column) => html("td", { class: column.kind ?? "" }, column.cell(item)));
+    body.replaceChildren(...found.slice(0, limit).map((item) => html("tr", { "aria-selected": isChosen(item) }, cells(item))));
+    const extend = html("button", { class: "name", click: () => ((limit += 4 * STEP), draw()) }, "Show more");
+    more.replaceChildren(...(found.length > limit ? [`${limit} of ${found.length}. `, extend] : found.length ? [] : ["Nothing matches."]));
+  };
+  const sort = (column) => () => (([sign, order] = [order === column ? -sign : 1, column]), draw());
+  const headings = columns.map((column) =>
+    html("th", { class: column.kind ? "left" : "", title: column.title ?? "" },
+      column.key ? html("button", { click: sort(column) }, column.heading) : column.heading));
+  const search = (event) => ((terms = event.target.value.toLowerCase().split(/\s+/)), draw());
+  draw();
+  const node = html("div", {},
+    html("div", { class: "controls" }, html("input", { type: "search", placeholder: "Search", "aria-label": "Search", input: search })),
+    html("div", { class: "scroll" }, html("table", {}, html("thead", {}, html("tr", {}, headings)), body), more));
+  return { node, draw };
+}

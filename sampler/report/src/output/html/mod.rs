@@ -1,0 +1,128 @@
+//! One self-contained page: the report as JSON, and the script that draws it.
+//!
+//! The charts are drawn in the browser, from whichever kernel is chosen, so the page's size goes
+//! with its data alone. The script puts users' text on the page only as text nodes.
+
+mod course;
+
+use std::io::{self, Write};
+
+use indexmap::{IndexMap, IndexSet};
+use serde_json::{Value, json};
+
+use self::course::Courses;
+use super::table::{SIMULATED, cost, heading, title};
+use crate::{Group, Report, Row, findings, roofline::Roofline, text};
+
+/// What the page draws beside the report's own metrics; for [`Options::consulted`](crate::Options::consulted).
+pub const HTML_SETS: [&str; 3] = [crate::OVERVIEW, "speed_of_light", "memory_chart"];
+
+/// The kernels on a page. The rest are only counted.
+const KERNELS: usize = 2000;
+/// Once this many bytes are spent on all of each kernel's metrics, later kernels get the overview's columns alone.
+const FULL_BYTES: usize = 6 << 20;
+/// Some C++ names run to tens of kilobytes.
+const NAME: usize = 600;
+
+const SCRIPTS: [&str; 4] =
+    [include_str!("draw.js"), include_str!("roofline.js"), include_str!("kernel.js"), include_str!("page.js")];
+
+/// To five digits, which is more than the page shows.
+fn rounded(value: f64) -> Value {
+    let value: f64 = format!("{value:.4e}").parse().expect("it was a number");
+    if value.fract() == 0.0 && value.abs() < 1e15 { json!(value as i64) } else { json!(value) }
+}
+
+/// What rows share is written once, and rows give its place.
+#[derive(Default)]
+struct Shared<'a> {
+    metrics: IndexMap<(usize, &'a str), Value>,
+    notes: IndexSet<String>,
+    ceilings: IndexMap<usize, Value>,
+}
+
+impl<'a> Shared<'a> {
+    /// `[metric, status, note, samples, value, low, high, min, q1, median, q3, max, course]`, less any empty end.
+    fn row(&mut self, report: &Report, group: &Group, row: Row<'a>, course: Option<Value>) -> Value {
+        let (compiled, request) = (row.metric, &row.metric.request);
+        let entry = self.metrics.entry((group.model, &request.label));
+        let metric = entry.index();
+        entry.or_insert_with(|| {
+            let defined = report.definitions.merged().metrics.get(&request.name);
+            json!({
+                "label": request.label, "name": request.name, "instance": request.instance, "unit": compiled.unit,
+                "peak": compiled.peak, "heading": defined.and_then(|metric| metric.label.as_ref()),
+                "description": defined.filter(|_| request.instance.is_none()).map(|metric| &metric.description),
+            })
+        });
+        let mut cells = vec![json!(metric), json!(row.status), json!(self.notes.insert_full(row.note).0)];
+        cells.push(json!(row.samples));
+        let spread = row.spread.filter(|spread| spread.count > 1 && request.instance.is_none());
+        let spread = spread.map(|spread| [&[spread.min][..], &spread.quartiles, &[spread.max]].concat());
+        let numbers =
+            [row.value, row.interval.map(|interval| interval.low), row.interval.map(|interval| interval.high)];
+        let numbers = numbers.into_iter().chain((0..5).map(|at| Some(spread.as_ref()?[at])));
+        cells.extend(numbers.map(|number| number.map_or(Value::Null, rounded)).chain(course));
+        while cells.pop_if(|cell| cell.is_null()).is_some() {}
+        cells.into()
+    }
+
+    fn kernel(&mut self, report: &'a Report, place: usize, courses: Option<&Courses>) -> Value {
+        let group = &report.groups[place];
+        let model = &report.models[group.model];
+        let is_column = |name| report.definitions.merged().metrics.get(name).is_some_and(|known| known.label.is_some());
+        let metrics = model.evaluator.metrics.iter().enumerate().skip(model.shown.start);
+        let rows: Vec<_> = metrics
+            .filter(|(_, metric)| metric.formula.is_ok() || metric.request.explicit)
+            .filter(|(_, metric)| courses.is_some() || is_column(&metric.request.name))
+            .map(|(at, _)| self.row(report, group, report.row(group, at), courses.and_then(|all| all.of(place, at))))
+            .collect();
+        let roofline = Roofline::new(report, group);
+        let ceilings = self.ceilings.entry(group.model);
+        let device = ceilings.index();
+        ceilings.or_insert_with(|| {
+            json!({"name": text::plain(&report.device(group).name), "memory": roofline.memory, "compute": roofline.compute})
+        });
+        let [memory, compute] = [&roofline.memory, &roofline.compute]
+            .map(|lines| Vec::from_iter(lines.iter().map(|line| line.rate.map(rounded))));
+        json!({
+            "name": title(report, group, NAME), "short": title(report, group, 64),
+            "launches": group.launches, "time": group.time.map(rounded), "device": device,
+            "memory": memory, "compute": compute, "main": roofline.main,
+            "full": courses.is_some(), "span": courses.and_then(|all| all.span(place)), "rows": rows,
+        })
+    }
+}
+
+pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let count = report.shown().len().min(KERNELS);
+    let courses = Courses::new(report)?;
+    let (mut shared, mut kernels, mut bytes) = (Shared::default(), Vec::new(), 0);
+    for place in 0..count {
+        let kernel = shared.kernel(report, place, Some(&courses).filter(|_| bytes < FULL_BYTES)).to_string();
+        bytes += kernel.len();
+        kernels.push(kernel);
+    }
+    let findings = findings::find(report, count).into_iter().map(|finding| {
+        json!({"rule": finding.name, "kernel": finding.group, "stake": finding.stake.map(rounded), "evidence": finding.evidence})
+    });
+    let rules = report.definitions.merged().rules.iter();
+    let left_out = report.groups.len() - count;
+    let left_out = (left_out > 0).then(|| format!("{left_out} more kernels are not on this page."));
+    let warnings = report.warnings.iter().map(|warning| text::plain(warning).into_owned());
+    let rest = json!({
+        "heading": heading(report, 200).replace("  ", " · ").lines().collect::<Vec<_>>(),
+        "simulated": report.is_simulated().then_some(SIMULATED),
+        "warnings": warnings.chain(cost(report)).chain(left_out).collect::<Vec<_>>(),
+        "time": report.groups.iter().filter_map(|group| group.time).sum::<f64>(),
+        "findings": findings.collect::<Vec<_>>(),
+        "rules": IndexMap::<_, _>::from_iter(rules.map(|(name, rule)| (name, [&rule.title, &rule.advice]))),
+        "metrics": Vec::from_iter(shared.metrics.values()),
+        "notes": shared.notes,
+        "devices": Vec::from_iter(shared.ceilings.values()),
+    });
+    // Without a `<`, nothing in the data can end its element.
+    let data = format!("[{rest},[{}]]", kernels.join(",")).replace('<', "\\u003c");
+    let (style, script) = (include_str!("page.css"), SCRIPTS.concat());
+    write!(out, include_str!("page.html"), style = style, data = data, script = script)
+}

@@ -1,0 +1,79 @@
+//! Where a kernel stands under the ceilings of arithmetic and bandwidth.
+
+use indexmap::IndexMap;
+use sampler_metrics::{Definitions, schema::Ceiling};
+use serde::Serialize;
+
+use crate::{Group, Report};
+
+/// A ceiling, and what one group achieves against it. All are in billions a second.
+#[derive(Serialize)]
+pub struct Line<'a> {
+    pub name: &'a str,
+    /// What is counted: FLOP, IOP or B.
+    pub counts: &'a str,
+    #[serde(skip)]
+    pub rate: Option<f64>,
+    pub theoretical: Option<f64>,
+    pub measured: Option<f64>,
+}
+
+pub struct Roofline<'a> {
+    pub memory: Vec<Line<'a>>,
+    pub compute: Vec<Line<'a>>,
+    /// The kind of arithmetic that comes closest to its theoretical ceiling; none without arithmetic.
+    pub main: Option<usize>,
+    /// Whether every kind of arithmetic that was counted has had its turn.
+    complete: bool,
+}
+
+/// A group's place, by its main kind of arithmetic and the farthest level of memory.
+pub struct Place<'r> {
+    /// Operations for each byte, and what those operations are.
+    pub intensity: (f64, &'r str),
+    /// The ceiling above that intensity.
+    pub roof: &'r Line<'r>,
+    pub percent: f64,
+}
+
+/// The metrics that the roofline reads, for [`Options::consulted`](crate::Options::consulted).
+pub fn metrics(definitions: &Definitions) -> Vec<String> {
+    let ceilings = definitions.merged().memory_ceilings.values().chain(definitions.merged().compute_ceilings.values());
+    ceilings.flat_map(|ceiling| ceiling.peak_of.iter().chain([&ceiling.rate])).cloned().collect()
+}
+
+impl<'a> Roofline<'a> {
+    pub fn new(report: &'a Report, group: &'a Group) -> Self {
+        let merged = report.definitions.merged();
+        let lines = |ceilings: &'a IndexMap<String, Ceiling>| -> Vec<Line<'a>> {
+            let line = |(name, ceiling): (&'a String, &'a Ceiling)| Line {
+                name,
+                counts: merged.metrics[&ceiling.rate].unit.trim_start_matches('G').trim_end_matches("/s"),
+                rate: report.value(group, &ceiling.rate).ok().map(|(value, _)| value),
+                theoretical: report.peak(group, ceiling.peak_of.as_ref().unwrap_or(&ceiling.rate)),
+                measured: ceiling.measured.as_ref().and_then(|column| report.measured_ceilings.get(column)).copied(),
+            };
+            ceilings.iter().map(line).collect()
+        };
+        let compute = lines(&merged.compute_ceilings);
+        let complete = (merged.compute_ceilings.values().zip(&compute)).all(|(ceiling, line)| {
+            line.rate.is_some() || report.value(group, &ceiling.rate).is_err_and(|gap| gap.absent)
+        });
+        let shares = compute.iter().enumerate().filter_map(|(at, line)| Some((at, line.rate? / line.theoretical?)));
+        let main = shares.filter(|&(_, share)| complete && share > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
+        Self { memory: lines(&merged.memory_ceilings), main: main.map(|(at, _)| at), compute, complete }
+    }
+
+    pub fn place(&self) -> Option<Place<'_>> {
+        let memory = self.memory.first()?;
+        let bytes = memory.rate.filter(|&rate| rate > 0.0)?;
+        let percent = |line: &Line| Some(100.0 * line.rate? / line.measured.or(line.theoretical)?);
+        let Some(compute) = self.main.map(|at| &self.compute[at]) else {
+            let counted = self.compute.iter().find(|line| line.rate.is_some())?;
+            let idle = self.complete && self.compute.iter().all(|line| line.rate.unwrap_or(0.0) == 0.0);
+            return idle.then_some(Place { intensity: (0.0, counted.counts), roof: memory, percent: percent(memory)? });
+        };
+        let roof = if percent(compute)? > percent(memory)? { compute } else { memory };
+        Some(Place { intensity: (compute.rate? / bytes, compute.counts), roof, percent: percent(roof)? })
+    }
+}
