@@ -1,0 +1,150 @@
+//! The report for people.
+
+use std::fs;
+
+use sampler_capture::{Overhead, Record};
+
+use crate::{
+    HOSTILE, assert_says,
+    capture::{Capture, kernel, run},
+    command, common, report, workload,
+};
+
+#[track_caller]
+fn assert_fits(table: &str) {
+    assert!(table.lines().all(|line| line.chars().count() <= 80), "wider than 80 columns:\n{table}");
+}
+
+#[test]
+fn every_recording_fits_80_columns_with_the_bank_conflicts_in_view() {
+    let Some(shared) = common::shared() else { return };
+    for folder in fs::read_dir(shared.join("recordings/workloads")).unwrap() {
+        let table = report(&folder.unwrap().path(), &[]).text();
+        assert_fits(&table);
+        assert!(table.contains("LDSBank\n") && table.contains("Conflict\n"), "{table}");
+    }
+}
+
+#[test]
+fn the_widest_values_and_marks_still_fit_80_columns() {
+    let wide = |at| {
+        let mut kernel = kernel(&format!("{at}{}", "x".repeat(300))).launched(987_654_321, 9).noisy(0.5);
+        kernel.shared = true;
+        kernel.with(&[
+            ("SQ_INSTS_VALU_MFMA_MOPS_F8", 5e8),
+            ("SQ_VALU_MFMA_BUSY_CYCLES", 1e8),
+            ("SQ_LDS_BANK_CONFLICT", 1e7),
+        ])
+    };
+    let folder = run((0..12).map(wide));
+    let table = report(&folder, &[]).text();
+    assert_fits(&table);
+    assert!(table.contains("Conflict\n") && table.contains(" 988M "), "{table}");
+    assert_fits(&report(&folder, &["-k", "^1x"]).text());
+}
+
+#[test]
+fn kernels_are_ranked_by_total_time_and_slight_ones_are_summed_up() {
+    let slight = (0..11).map(|at| kernel(&format!("slight{at}")).lasting(100.0));
+    let folder = run(slight.chain([kernel("long").lasting(1e6).launched(3, 3), kernel("often").launched(9000, 3)]));
+    let table = report(&folder, &["--launch", "1-"]).text();
+    assert_says(&table, "1 often");
+    assert_says(&table, "12 more: 1,323 launches");
+    assert_says(&report(&folder, &["--top", "2"]).text(), "2 long");
+    assert_says(&report(&folder, &["--sort", "duration"]).text(), "1 long");
+}
+
+#[test]
+fn it_says_that_the_gpu_is_simulated_and_what_sampling_cost() {
+    let more = vec![Record::Overhead(Overhead { gpu: 6_000_000, host: 2_000_000, elapsed: 1_000_000_000 })];
+    let table = report(&Capture { kernels: vec![kernel("a")], more, ..Capture::default() }.run(), &[]).text();
+    assert_says(&table, "The GPU is simulated");
+    assert_says(&table, "Sampling cost 0.800% of 1 s: 6 ms on the GPU, 2 ms on the host.");
+}
+
+#[test]
+fn an_interval_is_provisional_under_30_samples_and_is_not_drawn_from_two() {
+    let line = |samples| {
+        let table = report(&run([kernel("a").launched(500, samples).noisy(0.2)]), &["-m", "duration"]).text();
+        assert_eq!(table.contains("? Provisional"), samples < 30, "{table}");
+        table.lines().find(|line| line.contains("duration")).unwrap().to_owned()
+    };
+    assert!(line(2).contains(" ? ") && !line(2).contains('±'));
+    assert!(line(10).contains("%?"));
+    assert!(line(100).contains('±') && !line(100).contains('?'));
+}
+
+#[test]
+fn a_metric_that_had_no_turn_says_how_many_launches_it_needs() {
+    let table = report(&run([kernel("a").launched(1, 1)]), &[]).text();
+    assert_says(&table, "it needs 3 launches of one shape (2 more), or --replay");
+}
+
+#[test]
+fn a_minimum_never_comes_without_its_maximum() {
+    let folder = run([kernel("a").noisy(0.1)]);
+    let mut seen = [false; 2];
+    for metrics in ["duration", "cycles,clock", "cycles,wave.occupancy,clock", "cycles,fabric.*_bandwidth", "overview"]
+    {
+        let table = report(&folder, &["-k", "a", "-m", metrics]).text();
+        assert_eq!(table.contains(" min"), table.contains(" max"), "{table}");
+        seen[usize::from(table.contains(" min"))] = true;
+    }
+    assert_eq!(seen, [true; 2]);
+    assert_says(&report(&folder, &["--stats"]).text(), "mean stddev min q1 median q3 max peak of peak");
+}
+
+#[test]
+fn each_kernel_has_its_place_on_the_roofline() {
+    // 1.28 GFLOP over 64 MB in 100 µs: 12.8 of 81.7 TFLOP/s, and 0.64 of 5.32 TB/s.
+    let folder = run([kernel("math"), kernel("copy").with(&[("SQ_INSTS_VALU_FMA_F32", 0.0)])]);
+    let table = report(&folder, &[]).text();
+    assert_says(&table, "math 20 FLOP/B, 16% of FP32 vector roof");
+    assert_says(&table, "copy 0 FLOP/B, 12% of HBM roof");
+    assert_says(&table, "Roofs are theoretical");
+
+    let ceilings = folder.path().join("roofline.csv");
+    for text in
+        ["device,HBMBw,FP32Flops\n0,4000,10000\n", "\u{feff}Ceilings\r\n\r\nDEVICE;hbmbw;fp32flops\r\n0; 4000 ;1e4\r\n"]
+    {
+        fs::write(&ceilings, text).unwrap();
+        assert_says(&report(&folder, &[]).text(), "math 20 FLOP/B, 128% of measured FP32 vector roof");
+    }
+    fs::write(&ceilings, "device;HBMBw\n0;4000,5\n").unwrap();
+    let outcome = report(&folder, &[]);
+    assert_says(&outcome.out, "12% of HBM roof");
+    outcome.ends(0, "roofline.csv is not used: HBMBw is `4000,5`");
+}
+
+#[test]
+fn hostile_names_and_arguments_steer_no_terminal() {
+    let kernels =
+        |time| -> Vec<_> { HOSTILE.map(|name| kernel(name).lasting(time).with(&[("dispatch.scratch", 8.0)])).into() };
+    let command_line = HOSTILE.map(String::from).into();
+    let old = Capture { kernels: kernels(1e5), command: command_line, ..Capture::default() }.run();
+    let new = run(kernels(2e5));
+    let outcomes = [
+        report(&old, &["--system"]),
+        report(&old, &["-m", "duration", "--by", "shape"]),
+        report(&old, &["-k", "owned.*2J", "--fail-if", "duration > 1"]),
+        command("diff", &[old.path(), new.path()], &["-k", "2J", "--fail-if", "change(duration) > 1"]),
+    ];
+    for outcome in outcomes {
+        let all = outcome.out + &outcome.err;
+        assert!(!all.contains(|c: char| c.is_control() && c != '\n' || c == '\u{202e}'), "{all:?}");
+        assert!(all.contains(r"\u{1b}"), "{all}");
+    }
+}
+
+#[test]
+fn bytes_that_are_not_utf_8_in_a_recorded_name_are_shown_as_text() {
+    let Some(original) = workload("lds-conflict-mi300x") else { return };
+    let folder = tempfile::tempdir().unwrap();
+    fs::copy(original.join("sysinfo.csv"), folder.path().join("sysinfo.csv")).unwrap();
+    let text = fs::read_to_string(original.join("pmc_perf.csv")).unwrap();
+    let parts: Vec<_> = text.split("transpose_conflict").map(str::as_bytes).collect();
+    fs::write(folder.path().join("pmc_perf.csv"), parts.join(&b"bad\xff\x9bname"[..])).unwrap();
+    for format in ["table", "csv", "json", "html"] {
+        assert!(report(&folder, &["--format", format]).text().contains("bad\u{fffd}\u{fffd}name"), "{format}");
+    }
+}
