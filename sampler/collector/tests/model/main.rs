@@ -1,0 +1,20 @@
+//! The lock-free protocols between app threads, the collector and the GPU, under every order of
+//! events that loom can find. The modules are the product's own, built on loom's atomics.
+
+#[allow(dead_code)]
+#[path = "../../src/queues/gate.rs"]
+mod gate;
+#[allow(dead_code)]
+#[path = "../../src/queues/holder.rs"]
+mod holder;
+
+mod isolation;
+mod sharing;
+
+use loom::sync::atomic as sync;
+
+fn check(model: impl Fn() + Send + Sync + 'static) {
+    let mut builder = loom::model::Builder::new();
+    builder.preemption_bound = Some(3);
+    builder.check(model);
+}
