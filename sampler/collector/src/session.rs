@@ -242,6 +242,35 @@ impl Session {
     /// Counts a launch, and tells whether to sample it. One that is sampled must be [committed](Self::commit).
     #[inline]
     pub fn launch(&self, gpu: &'static Gpu, kernel: &'static Kernel, launch: &Launch) -> Option<Chosen> {
+        self.launch_by(gpu, kernel, launch, |shape, ordinal| {
+            self.allowance.choose(&shape.schedule, ordinal, gpu.groups)
+        })
+    }
+
+    /// The same for a backend that keeps the budget itself, by sampling all launches in windows.
+    /// `window` is the phase of the one that is open. A shape's first launches are chosen even if none is.
+    pub fn launch_in(
+        &self,
+        window: Option<Phase>,
+        gpu: &'static Gpu,
+        kernel: &'static Kernel,
+        launch: &Launch,
+    ) -> Option<Chosen> {
+        self.launch_by(gpu, kernel, launch, |_, ordinal| match ordinal {
+            1 => Some(Phase::Cold),
+            ..=TIMED_OPENINGS => Some(Phase::Opening),
+            _ => window,
+        })
+    }
+
+    #[inline]
+    fn launch_by(
+        &self,
+        gpu: &'static Gpu,
+        kernel: &'static Kernel,
+        launch: &Launch,
+        under_budget: impl FnOnce(&Shape, u64) -> Option<Phase>,
+    ) -> Option<Chosen> {
         let dispatch = self.dispatches.fetch_add(1, Relaxed) + 1;
         if !(kernel.wanted && gpu.wanted) {
             return None;
@@ -256,7 +285,7 @@ impl Session {
         }
         let phase = match self.settings.every {
             Some(every) => ((position.ordinal - 1) % every == 0).then_some(Phase::Steady),
-            None => self.allowance.choose(&shape.schedule, position.ordinal, gpu.groups),
+            None => under_budget(shape, position.ordinal),
         }?;
         let group = match self.settings.replay {
             Some(pass) => usize::from(pass) % gpu.groups.max(1),

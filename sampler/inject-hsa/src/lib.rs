@@ -4,23 +4,16 @@
 //! first queue, so a process that makes none gets no thread and no file.
 
 mod aqlprofile;
-mod device;
 mod hardware;
 mod hooks;
 mod interceptor;
-mod kernels;
 mod packet;
-mod runtime;
-mod spin;
 mod tool;
 
-use std::{
-    ffi::{c_char, c_void},
-    panic::{self, AssertUnwindSafe},
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::ffi::{c_char, c_void};
 
 use sampler_collector::tell;
+use sampler_runtime::{contained, device, kernels, lock, runtime, spin};
 use tool::Tool;
 
 /// The runtime calls any loaded library that has this, which is what makes `LD_PRELOAD` work.
@@ -42,13 +35,4 @@ unsafe extern "C" fn OnLoad(table: *mut c_void, _version: u64, _failures: u64, _
 #[unsafe(no_mangle)]
 extern "C" fn OnUnload() {
     contained(|| Tool::current().map(Tool::uninstall));
-}
-
-/// Keeps a panic from crossing into the runtime.
-fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    panic::catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
