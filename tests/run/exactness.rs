@@ -14,7 +14,7 @@ fn counters(device: Device) -> Vec<(&'static str, Counter)> {
         ("GRBM_GUI_ACTIVE", Counter::new(Block::Grbm, 2)),
         ("SQ_WAVES", Counter::SQ_WAVES),
         ("SQ_INSTS_VALU", Counter::new(Block::Sq, 26)),
-        ("TCC_HIT", Counter::new(Block::Tcc, 17)),
+        ("TCC_HIT", Counter::new(Block::Tcc, if device == Device::Mi355x { 21 } else { 17 })),
         ("TCP_GATE_EN1", Counter::new(Block::Tcp, 0)),
         ("TD_TD_BUSY", Counter::new(Block::Td, 1)),
     ];

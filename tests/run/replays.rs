@@ -10,14 +10,14 @@ use crate::common::{
 };
 
 /// The run's folder and the recording's, for each runtime that knows the device.
-fn replay(name: &str, device: Device, options: &str, loops: usize) -> Vec<(Scratch, PathBuf)> {
+fn replay(name: &str, device: Device, options: &str) -> Vec<(Scratch, PathBuf)> {
     let Some(shared) = shared() else { return Vec::new() };
     let workload = shared.join("recordings/workloads").join(name);
     let runtimes = Runtime::all().into_iter().filter(|runtime| runtime.knows(device));
     let run = |runtime: Runtime| {
         let (scratch, vgpu) = (Scratch::new(), runtime.vgpu(device).replay(&workload, shared.join("facts/events.csv")));
         let mut command = scratch.run(&vgpu, options, runtime.program("hsa"));
-        succeed(command.args(["replay", "--loops", &loops.to_string(), "--workload"]).arg(&workload));
+        succeed(command.args(["replay", "--workload"]).arg(&workload));
         (scratch, workload.clone())
     };
     runtimes.map(run).collect()
@@ -27,7 +27,7 @@ fn replay(name: &str, device: Device, options: &str, loops: usize) -> Vec<(Scrat
 fn bank_conflicts_are_those_of_the_recordings() {
     let options = "-m LDSBankConflict,SQ_LDS_BANK_CONFLICT";
     for name in ["lds-conflict-mi300x", "lds-noconflict-mi300x"] {
-        for (scratch, workload) in replay(name, Device::Mi300x, options, 1) {
+        for (scratch, workload) in replay(name, Device::Mi300x, options) {
             let values = |rows: Vec<Row>| Vec::from_iter(rows.iter().map(|row| row.number("value")));
             let live = values(scratch.rows("--top 1 --sort SQ_LDS_BANK_CONFLICT --by dispatch"));
             let recorded =
@@ -43,17 +43,20 @@ fn bank_conflicts_are_those_of_the_recordings() {
 
 #[test]
 fn each_sampled_dispatch_has_the_recordings_values_for_its_group() {
-    for (scratch, workload) in replay("gemm-swizzle-mi325x", Device::Mi325x, "-m all", 1) {
+    for (scratch, workload) in replay("gemm-swizzle-mi325x", Device::Mi325x, "-q -m all") {
         let by_dispatch = |rows: Vec<Row>| {
             let first = rows.iter().map(|row| row.number("dispatch") as u64).min().unwrap();
-            let valued = rows.into_iter().filter(|row| !row.text("value").is_empty());
+            // The recording has each L2 channel summed over the XCDs, and a live sample has them apart.
+            let valued = rows
+                .into_iter()
+                .filter(|row| !row.text("value").is_empty() && !row.text("metric").starts_with("l2_channel."));
             valued.map(move |row| {
                 ((row.number("dispatch") as u64 - first, row.text("metric").to_owned()), row.number("value"))
             })
         };
-        let recorded: HashMap<_, _> =
-            by_dispatch(scratch.rows(&format!("--by dispatch -m all {}", workload.display()))).collect();
-        let pairs: Vec<_> = by_dispatch(scratch.rows("--by dispatch"))
+        let report = "--by dispatch -m all --dispatch 0-60";
+        let recorded: HashMap<_, _> = by_dispatch(scratch.rows(&format!("{report} {}", workload.display()))).collect();
+        let pairs: Vec<_> = by_dispatch(scratch.rows(report))
             .filter_map(|(key, live)| Some((*recorded.get(&key)?, live, key)))
             .collect();
         let differing: Vec<_> =

@@ -67,12 +67,8 @@ impl Headlines {
     /// The name and buckets of each metric that has a histogram.
     pub fn buckets<'a>(&'a self, series: &'a [Series]) -> impl Iterator<Item = (String, Vec<(f64, u64)>)> + 'a {
         self.evaluator.metrics.iter().zip(series).filter_map(|(metric, series)| {
-            let Series::Many(histogram, unit) = series else { return None };
-            let buckets = histogram.iter_recorded().map(|bucket| {
-                let middle = histogram.median_equivalent(bucket.value_iterated_to());
-                (middle as f64 * unit, bucket.count_since_last_iteration())
-            });
-            Some((metric.request.name.clone(), buckets.collect()))
+            let Series::Many(many) = series else { return None };
+            Some((metric.request.name.clone(), many.buckets()))
         })
     }
 }
@@ -91,31 +87,57 @@ impl Default for Room {
 
 /// All of one metric's values on one shape.
 pub(crate) enum Series {
-    Few(Vec<f32>),
-    /// In multiples of a unit.
-    Many(Box<Histogram<u32>>, f64),
+    Few(Vec<f64>),
+    Many(Box<Many>),
     /// There was no room, or a value that a histogram can't hold.
     None,
+}
+
+pub(crate) struct Many {
+    /// In multiples of the unit.
+    histogram: Histogram<u32>,
+    unit: f64,
+    least: f64,
+    most: f64,
+}
+
+impl Many {
+    /// The extremes are exact.
+    fn buckets(&self) -> Vec<(f64, u64)> {
+        let mut buckets = vec![(self.least, 1), (self.most, 1)];
+        let mut left = self.histogram.len();
+        for (at, bucket) in self.histogram.iter_recorded().enumerate() {
+            let middle = self.histogram.median_equivalent(bucket.value_iterated_to()) as f64 * self.unit;
+            let count = bucket.count_since_last_iteration();
+            left -= count;
+            let others = count - u64::from(at == 0) - u64::from(left == 0);
+            buckets.extend((others > 0).then_some((middle.clamp(self.least, self.most), others)));
+        }
+        buckets
+    }
 }
 
 impl Series {
     fn add(&mut self, value: f64, room: &mut Room) {
         match self {
-            Self::Few(values) if values.len() < FEW => values.push(value as f32),
+            Self::Few(values) if values.len() < FEW => values.push(value),
             Self::Few(values) => {
                 let values = std::mem::take(values);
-                let least = values.iter().copied().filter(|&value| value > 0.0).min_by(f32::total_cmp);
+                let least = values.iter().copied().filter(|&value| value > 0.0).min_by(f64::total_cmp);
                 let histogram = Histogram::new(2).ok().filter(|_| room.histograms > 0);
                 room.histograms = room.histograms.saturating_sub(1);
-                let unit = least.map_or(1e-3, f64::from) / STEPS;
-                *self = histogram.map_or(Self::None, |histogram| Self::Many(Box::new(histogram), unit));
-                values.into_iter().map(f64::from).chain([value]).for_each(|value| self.add(value, room));
+                let unit = least.unwrap_or(1e-3) / STEPS;
+                *self = histogram.map_or(Self::None, |histogram| {
+                    Self::Many(Box::new(Many { histogram, unit, least: value, most: value }))
+                });
+                values.into_iter().chain([value]).for_each(|value| self.add(value, room));
             }
-            Self::Many(histogram, unit) => {
-                let steps = (value / *unit).round();
+            Self::Many(many) => {
+                (many.least, many.most) = (many.least.min(value), many.most.max(value));
+                let steps = (value / many.unit).round();
                 // Far below the early values, rounding to a step would be off by more than a bucket.
                 let holds = value == 0.0 || (STEPS / 4.0..1e15).contains(&steps);
-                if !holds || histogram.record(steps as u64).is_err() {
+                if !holds || many.histogram.record(steps as u64).is_err() {
                     *self = Self::None;
                 }
             }

@@ -12,8 +12,8 @@ use nix::{
     unistd::gethostname,
 };
 use sampler_capture::{
-    self as capture, Column, Device, GpuId, Histogram, KernelId, Layout, LayoutId, Notice, Overhead, Phase, Process,
-    Quality, Record, Sample,
+    self as capture, Column, Device, Filter, GpuId, Histogram, KernelId, Layout, LayoutId, Notice, Overhead, Phase,
+    Process, Quality, Record, Sample,
 };
 use sampler_metrics::DispatchField;
 
@@ -306,6 +306,18 @@ impl Recorder {
     pub(crate) fn close(&mut self) {
         self.add_shapes();
         self.take_stock();
+        let Session { settings, .. } = self.session;
+        if self.session.launches() > 0 && self.shapes.iter().flatten().all(|state| state.times.count == 0) {
+            let Filter { launch, dispatch, .. } = &settings.filter;
+            let causes = [
+                (self.shapes.is_empty(), "no launch passed the filters on kernels and GPUs"),
+                (settings.paused || settings.delay.is_some(), "sampling was paused, or --delay had not passed"),
+                (launch.is_some() || dispatch.is_some(), "no launch passed the filters on launches and dispatches"),
+            ];
+            if let Some((_, cause)) = causes.into_iter().find(|(holds, _)| *holds) {
+                self.notice(format!("a process has no samples: {cause}"));
+            }
+        }
         if self.store.as_ref().is_some_and(Store::is_thinned) {
             self.push_histograms();
         }

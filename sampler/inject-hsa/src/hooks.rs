@@ -32,6 +32,8 @@ pub struct Next {
     destroy_executable: unsafe extern "C" fn(hsa_executable_t) -> hsa_status_t,
     set_profiling: unsafe extern "C" fn(Queue, c_int) -> hsa_status_t,
     intercept_create: Create,
+    /// The fewest packets in the ring of an intercept queue.
+    least_ring: u32,
     intercept_register: unsafe extern "C" fn(Queue, hsa_amd_queue_intercept_handler, *mut c_void) -> hsa_status_t,
 }
 
@@ -77,6 +79,8 @@ impl Tables {
                 freeze: *entry(self.0, TABLE_EXECUTABLE_FREEZE),
                 destroy_executable: *entry(self.0, TABLE_EXECUTABLE_DESTROY),
                 set_profiling: *entry(self.1, TABLE_SET_PROFILER_ENABLED),
+                // Runtimes that old abort when the ring behind an interceptor fills.
+                least_ring: if earlier == 0 { 0 } else { 1 << 16 },
                 intercept_create: *entry(self.1, TABLE_INTERCEPT_CREATE - earlier),
                 intercept_register: *entry(self.1, TABLE_INTERCEPT_REGISTER - earlier),
             })
@@ -109,7 +113,8 @@ fn with_tool(hook: impl FnOnce(&'static Tool) -> hsa_status_t) -> hsa_status_t {
 /// `queue` is null or new, and `replacement` makes an intercept queue.
 unsafe fn adopt(
     tool: &'static Tool,
-    (agent, kind, ring): (hsa_agent_t, u32, u32),
+    agent: hsa_agent_t,
+    kind: hsa_queue_type32_t,
     queue: &mut Queue,
     replacement: impl FnOnce(&mut Queue) -> hsa_status_t,
 ) {
@@ -121,7 +126,7 @@ unsafe fn adopt(
     let next = &tool.next;
     // SAFETY: each queue is live, and the interceptor is freed only once its queue is destroyed.
     let register = |queue: Queue, followed| unsafe {
-        let interceptor = Interceptor::new(tool, gpu, ring, followed)?;
+        let interceptor = Interceptor::new(tool, gpu, (*queue).size, followed)?;
         check("enabling kernel times", (next.set_profiling)(queue, 1))?;
         let data = ptr::from_ref(&*interceptor).cast_mut().cast();
         check("intercepting", (next.intercept_register)(queue, Some(interceptor::handle), data))?;
@@ -157,14 +162,16 @@ unsafe extern "C" fn create(
 ) -> hsa_status_t {
     // SAFETY: the app's arguments go to calls of the same signature.
     with_tool(|tool| unsafe {
-        let call = |create: Create, queue: *mut Queue| create(agent, ring, kind, callback, data, private, group, queue);
+        let call =
+            |create: Create, ring, queue: *mut Queue| create(agent, ring, kind, callback, data, private, group, queue);
         let mut made = ptr::null_mut();
         let is_valid = !queue.is_null() && ring.is_power_of_two() && tool.hsa.is_gpu(agent);
-        if is_valid && (!tool.next.create_is_hooked || call(tool.next.create, &mut made) == HSA_STATUS_SUCCESS) {
-            adopt(tool, (agent, kind, ring), &mut made, |queue| call(tool.next.intercept_create, queue));
+        if is_valid && (!tool.next.create_is_hooked || call(tool.next.create, ring, &mut made) == HSA_STATUS_SUCCESS) {
+            let ring = ring.max(tool.next.least_ring);
+            adopt(tool, agent, kind, &mut made, |queue| call(tool.next.intercept_create, ring, queue));
         }
         if made.is_null() {
-            return call(tool.next.create, queue);
+            return call(tool.next.create, ring, queue);
         }
         queue.write(made);
         HSA_STATUS_SUCCESS
@@ -183,7 +190,7 @@ unsafe extern "C" fn create_many(agent: hsa_agent_t, descriptors: *mut QueueDesc
             let QueueDescriptor { kind, callback, data, private_segment_size, priority, cu_mask, cu_mask_bits, .. } =
                 *wanted;
             let ring = wanted.ring_bytes / size_of::<hsa_kernel_dispatch_packet_t>() as u32;
-            adopt(tool, (agent, kind, ring), &mut wanted.queue, |queue| {
+            adopt(tool, agent, kind, &mut wanted.queue, |queue| {
                 let create = tool.next.intercept_create;
                 let mut status = create(agent, ring, kind, callback, data, private_segment_size, u32::MAX, queue);
                 if status == HSA_STATUS_SUCCESS && priority != HSA_AMD_QUEUE_PRIORITY_NORMAL {

@@ -8,6 +8,7 @@ mod hardware;
 mod hooks;
 mod interceptor;
 mod packet;
+mod preload;
 mod tool;
 
 use std::ffi::{c_char, c_void};
@@ -16,7 +17,7 @@ use sampler_collector::tell;
 use sampler_runtime::{contained, device, kernels, lock, runtime, spin};
 use tool::Tool;
 
-/// The runtime calls any loaded library that has this, which is what makes `LD_PRELOAD` work.
+/// Our place among the tools that the runtime finds loaded already.
 #[unsafe(no_mangle)]
 static HSA_AMD_TOOL_PRIORITY: u32 = 1050;
 

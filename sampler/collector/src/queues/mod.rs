@@ -28,6 +28,7 @@ const MOST_LANES: usize = 128;
 const NO_PROGRESS: i64 = 1 << 62;
 /// The samples that a queue may have in flight, unless it must have room for every launch.
 const TICKETS: usize = 1024;
+const FIRST_TIMERS: usize = 16;
 
 /// A counter in memory that the GPU decrements when a packet completes, and can wait to see at 0.
 #[derive(Clone, Copy)]
@@ -83,6 +84,8 @@ struct Lane<H: Hardware> {
     runs: ArrayQueue<Run>,
     tail: Tail,
     activity: Activity,
+    /// Slots for times alone.
+    timers: Slots<H::Slot>,
     state: AtomicU8,
     /// The last mark that its last queue submitted.
     final_mark: AtomicU64,
@@ -120,10 +123,8 @@ pub struct Queues<H: Hardware> {
     live: AtomicUsize,
     opening_lane: Mutex<()>,
     holder: Holder,
-    /// By counter group. A GPU with no counters has one group that counts nothing.
+    /// By counter group.
     groups: Vec<Slots<H::Slot>>,
-    /// For the times of launches that can't have the counters. Nothing waits for these.
-    spare: Slots<H::Slot>,
     /// Set once a kernel had to pass the gate unseen.
     breached: AtomicBool,
 }
@@ -136,14 +137,12 @@ impl<H: Hardware> Queues<H> {
         hardware: H,
         identity: u64,
     ) -> Result<&'static Self, String> {
-        let groups: Vec<_> = (0..gpu.groups.max(1)).map(|_| Slots::new()).collect();
-        let (spare, mut bytes) = (Slots::new(), 0);
-        // Two samples that clash keep their times if each has a slot.
-        let each = if groups.len() > 1 { 1 } else { 4 };
-        let wanted = groups.iter().enumerate().map(|(group, slots)| (gpu.has_counters().then_some(group), slots, each));
-        for (group, slots, count) in wanted.chain([(None, &spare, 16)]) {
-            for _ in 0..count {
-                let (slot, size) = hardware.slot(group)?;
+        let groups: Vec<_> = (0..gpu.groups).map(|_| Slots::new()).collect();
+        let mut bytes = 0;
+        for (group, slots) in groups.iter().enumerate() {
+            // Two samples that clash keep their times if each has a slot.
+            for _ in 0..if gpu.groups > 1 { 1 } else { 4 } {
+                let (slot, size) = hardware.slot(Some(group))?;
                 slots.add(slot);
                 bytes += size;
             }
@@ -154,13 +153,13 @@ impl<H: Hardware> Queues<H> {
             session,
             gpu,
             hardware,
-            isolating: session.settings.isolates(),
+            // A trace of times alone is there to show what overlaps.
+            isolating: session.settings.isolates() && (gpu.has_counters() || session.trace_origin.is_none()),
             lanes: [const { OnceLock::new() }; MOST_LANES],
             live: AtomicUsize::new(0),
             opening_lane: Mutex::new(()),
             holder: Holder::new(!ours),
             groups,
-            spare,
             breached: AtomicBool::new(false),
         }));
         session.add_source(Box::new(reaper::Reaper::new(queues, turns, bytes)));
@@ -178,9 +177,10 @@ impl<H: Hardware> Queues<H> {
     /// Begins to follow a queue of `ring` packets.
     pub fn submitter(&'static self, ring: usize) -> Result<Submitter<H>, String> {
         // A run takes three packets or more and a sample more still, so the ring holds no more than this.
-        let (tickets, runs) = if self.isolating { (ring / 3 + TICKETS, ring / 2 + 8) } else { (TICKETS, 1) };
+        let tickets = TICKETS + if self.session.settings.isolates() { ring / 3 } else { 0 };
+        let runs = if self.isolating { ring / 2 + 8 } else { 1 };
         let _opening = self.opening_lane.lock().unwrap_or_else(PoisonError::into_inner);
-        let fits = |lane: &Lane<H>| lane.state.load(Acquire) == FREE && lane.runs.capacity() >= runs;
+        let fits = |lane: &Lane<H>| lane.state.load(Acquire) == FREE && lane.tickets.capacity() >= tickets;
         let index = self.lanes().position(fits).unwrap_or_else(|| self.lanes().count());
         let place = self.lanes.get(index).ok_or(format!("the GPU has more than {MOST_LANES} queues"))?;
         let lane = match place.get() {
@@ -193,9 +193,13 @@ impl<H: Hardware> Queues<H> {
                     runs: ArrayQueue::new(runs),
                     tail: Tail::default(),
                     activity: Activity::default(),
+                    timers: Slots::new(),
                     state: AtomicU8::new(FREE),
                     final_mark: AtomicU64::new(0),
                 };
+                for _ in 0..FIRST_TIMERS {
+                    lane.timers.add(self.hardware.slot(None)?.0);
+                }
                 place.get_or_init(|| Box::new(lane))
             }
         };

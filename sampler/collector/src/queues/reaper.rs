@@ -47,12 +47,8 @@ impl<H: Hardware> Reaper<H> {
     }
 
     fn pools(&self) -> impl Iterator<Item = (Option<usize>, &'static Slots<H::Slot>)> + use<H> {
-        let Queues { groups, spare, gpu, .. } = self.queues;
-        groups
-            .iter()
-            .enumerate()
-            .map(|(group, slots)| (gpu.has_counters().then_some(group), slots))
-            .chain([(None, spare)])
+        let groups = self.queues.groups.iter().enumerate().map(|(group, slots)| (Some(group), slots));
+        groups.chain(self.queues.lanes().map(|lane| (None, &lane.timers)))
     }
 
     /// Reads every finished sample, and gives their number.
@@ -212,7 +208,8 @@ impl<H: Hardware> Source for Reaper<H> {
         }
 
         // Aim to find a quarter to a half of the slots used at each look.
-        let slots: usize = self.queues.groups.iter().map(Slots::len).sum();
+        let in_use = self.pools().filter(|(group, _)| group.is_some() == self.queues.gpu.has_counters());
+        let slots: usize = in_use.map(|(_, slots)| slots.len()).sum();
         self.nap = match reaped {
             _ if admitted && reaped < slots / 4 => NAPS.0,
             _ if reaped * 2 > slots => self.nap / 2,

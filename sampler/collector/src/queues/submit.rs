@@ -11,6 +11,7 @@ use sampler_capture::Phase;
 use super::{
     Hardware, Lane, Queues, RETIRED, Ticket,
     gate::{Entrance, Gated, Need},
+    slots::Entry,
 };
 use crate::{Chosen, Kernel, Launch, Pace, Skip};
 
@@ -114,27 +115,34 @@ impl<H: Hardware> Submitter<H> {
         self.lane.activity.begin(sample, others.map(|lane| (&lane.activity, lane.progress())))
     }
 
+    /// A slot for the launch, and whether it must wait for that.
+    fn slot(&self, chosen: &Chosen) -> Option<(&'static Entry<H::Slot>, bool)> {
+        let may_wait = chosen.phase != Phase::Steady || self.queues.session.settings.every.is_some();
+        self.queues.groups.get(chosen.group).unwrap_or(&self.lane.timers).take(may_wait)
+    }
+
     #[inline(never)]
     fn ungated_sample(&mut self, chosen: Chosen, timing: H::Timing) -> Option<&'static H::Slot> {
-        let Queues { session, holder, groups, spare, .. } = self.queues;
+        let Queues { session, holder, gpu, .. } = self.queues;
         let mark = self.marks + 1;
         if self.lane.tickets.is_full() {
             session.skip(Skip::Full);
             return None;
         }
         // The slot comes first: a claim can't be taken back.
-        let taken = groups[chosen.group].take(chosen.phase != Phase::Steady);
-        let counted = taken.is_some() && holder.claim(self.index, mark, |lane| self.queues.progress(lane));
+        let taken = self.slot(&chosen);
+        let claim = || holder.claim(self.index, mark, |lane| self.queues.progress(lane));
+        let counted = taken.is_some() && (!gpu.has_counters() || claim());
         let (entry, waits) = match taken {
             Some(taken) if counted => taken,
             _ => {
                 taken.inspect(|(entry, _)| _ = entry.users.fetch_sub(1, AcqRel));
-                match taken {
-                    None => session.skip(Skip::Full),
-                    Some(_) if !self.queues.gpu.has_counters() => {}
-                    Some(_) => session.skip(if holder.is_barred() { Skip::OtherProcess } else { Skip::OtherQueue }),
-                }
-                chosen.wants_time().then(|| spare.take(false)).flatten()?
+                session.skip(match taken {
+                    None => Skip::Full,
+                    Some(_) if holder.is_barred() => Skip::OtherProcess,
+                    Some(_) => Skip::OtherQueue,
+                });
+                chosen.wants_time().then(|| self.lane.timers.take(false)).flatten()?
             }
         };
         (self.marks, self.unmarked) = (mark, false);
@@ -144,15 +152,14 @@ impl<H: Hardware> Submitter<H> {
 
     #[inline]
     fn gated(&mut self, chosen: Option<Chosen>, timing: H::Timing) -> Orders<'static, H::Slot> {
-        let (Queues { session, groups, live, breached, .. }, lane) = (self.queues, self.lane);
+        let (Queues { session, live, breached, .. }, lane) = (self.queues, self.lane);
         if lane.runs.is_full() {
             session.skip(Skip::Full);
             breached.store(true, Release);
             return Orders { begins_run: false, sample: None, marked: false };
         }
         let taken = chosen.and_then(|chosen| {
-            let may_wait = chosen.phase != Phase::Steady || session.settings.every.is_some();
-            let taken = (!lane.tickets.is_full()).then(|| groups[chosen.group].take(may_wait)).flatten();
+            let taken = (!lane.tickets.is_full()).then(|| self.slot(&chosen)).flatten();
             if taken.is_none() {
                 session.skip(Skip::Full);
             }
