@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     args::{Env, Info, List, Order, Plan, Report, Run},
-    diff, doctor,
+    diff, doctor, manual, rocprofv3,
 };
 
 /// Hardware counters for AMD GPU kernels: every metric in one run, with error bars
@@ -68,4 +68,15 @@ Examples:
     /// Let a paused job sample again
     Resume(Order),
     Doctor(doctor::Arguments),
+    /// Stand in for rocprofv3's counters, kernel trace and statistics; a link of that name does too
+    #[command(after_help = "\
+Examples:
+  sampler rocprofv3 --pmc SQ_WAVES LDSBankConflict -d out -- ./app
+  sampler rocprofv3 -i counters.txt --kernel-trace --stats -o results -- ./app
+
+rocprofv3's other flags are ignored with a warning, or refused where the files would mislead.
+Exit status: the app's; or, if the app succeeded, 3 when a dispatch or a value is missing.")]
+    Rocprofv3(rocprofv3::Arguments),
+    Completions(manual::Completions),
+    Man(manual::Manual),
 }

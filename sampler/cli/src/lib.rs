@@ -9,17 +9,20 @@ mod diff;
 mod doctor;
 mod inject;
 mod input;
+mod manual;
 mod pause;
 mod reference;
 mod report;
+mod rocprofv3;
 mod run;
 mod summary;
 mod view;
 
 use std::{
+    env,
     io::{self, Write},
     os::fd::AsFd,
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::ExitCode,
 };
 
@@ -36,7 +39,11 @@ const REFUSED: u8 = 2;
 
 /// Runs the command, which carries `library` to inject into apps.
 pub fn main(library: &Library) -> ExitCode {
-    let outcome = match Arguments::parse().command {
+    let mut words: Vec<_> = env::args_os().collect();
+    if words.first().is_some_and(|name| Path::new(name).ends_with(rocprofv3::NAME)) {
+        words.splice(..1, ["sampler".into(), rocprofv3::NAME.into()]);
+    }
+    let outcome = match Arguments::parse_from(words).command {
         Command::Run(arguments) => run::run(&arguments, library),
         Command::Env(arguments) => inject::print_env(&arguments, library),
         Command::Report(arguments) => report::report(&arguments),
@@ -47,6 +54,9 @@ pub fn main(library: &Library) -> ExitCode {
         Command::Plan(arguments) => browse::plan(&arguments),
         Command::Pause(arguments) => pause::order(&arguments, true),
         Command::Resume(arguments) => pause::order(&arguments, false),
+        Command::Rocprofv3(arguments) => rocprofv3::rocprofv3(&arguments, library),
+        Command::Completions(arguments) => manual::completions(&arguments),
+        Command::Man(arguments) => manual::man(&arguments),
     };
     outcome.unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, has seen enough.

@@ -1,2 +1,24 @@
-//! rocprofv3's command line, input files and output files.
+//! rocprofv3's interface: its flags and input files on the way in, its CSV files on the way out.
+//!
+//! [`Arguments`] become one [`Pass`] for each run of the app, and a [`Converter`] turns the
+//! captures of that run into files.
 #![forbid(unsafe_code)]
+
+mod agents;
+mod cells;
+mod convert;
+mod counters;
+mod dispatches;
+mod flags;
+mod input;
+mod names;
+mod pass;
+mod stats;
+
+pub use convert::{Converter, Outcome};
+pub use counters::{Counters, list};
+pub use flags::Arguments;
+pub use pass::Pass;
+
+/// What `--version` prints. Scripts read the first line to learn which flags and columns to expect.
+pub const VERSION: &str = concat!("         version: 1.0.0\n  implementation: sampler ", env!("CARGO_PKG_VERSION"));

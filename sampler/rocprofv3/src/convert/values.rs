@@ -1,0 +1,145 @@
+//! A dispatch's value for each counter that was asked for.
+
+use sampler_capture::{Column, Device, Sample, Size};
+use sampler_metrics::{Definitions, DispatchField, Evaluator, LayoutProgram, Missing, Normalization};
+
+use super::{Outcome, note};
+use crate::{Counters, cells::Cells, dispatches::Fields};
+
+pub(super) struct Gpu {
+    pub device: Device,
+    pub label: Cells,
+    pub counters: Rotation,
+}
+
+/// One GPU's groups of counters, and whose turn it is.
+pub(super) struct Rotation {
+    evaluator: Evaluator,
+    groups: Vec<Vec<Wanted>>,
+    dispatches: u64,
+    inputs: Vec<f64>,
+    registers: Vec<f64>,
+    results: Vec<Option<f64>>,
+}
+
+struct Wanted {
+    /// Its place in the evaluator.
+    metric: usize,
+    name: Cells,
+    /// What to say when its divisor is zero, and when it wasn't measured.
+    undefined: String,
+    missing: String,
+}
+
+pub(super) struct Layout {
+    pub fields: Fields,
+    pub width: usize,
+    columns: Vec<Column>,
+    program: LayoutProgram,
+}
+
+impl Gpu {
+    /// `index` is its number as in `NAME:device=N`.
+    pub fn new(
+        gpu: sampler_capture::Gpu,
+        label: &str,
+        index: Option<usize>,
+        counters: &Counters,
+        definitions: &Definitions,
+    ) -> Self {
+        let catalog = definitions.catalog(&gpu.device.arch);
+        // What this architecture lacks was named before the app ran.
+        let mut requests = catalog.select(&counters.terms());
+        requests.retain(|request| catalog.counters.is_empty() || catalog.formula(request).is_ok());
+        let columns = gpu.columns.iter().map(String::as_str);
+        let evaluator = Evaluator::new(&catalog, &gpu.device, columns, &requests, Normalization::PerKernel);
+        let group = |counters: &Vec<crate::counters::Counter>| {
+            let mut rows = Vec::new();
+            for counter in counters.iter().filter(|counter| counter.gpu.is_none() || counter.gpu == index) {
+                rows.extend(evaluator.metrics.iter().enumerate().filter_map(|(at, metric)| {
+                    let instance = metric.request.label.strip_prefix(&counter.term)?;
+                    let expanded = instance.starts_with('[') && !metric_is_named(&requests, &metric.request.label);
+                    (instance.is_empty() || expanded).then(|| (format!("{}{instance}", counter.label), at))
+                }));
+            }
+            rows.sort();
+            rows.dedup();
+            rows.into_iter()
+                .map(|(name, at)| Wanted::new(&name, at, evaluator.metrics[at].formula.as_ref().err()))
+                .collect()
+        };
+        let groups = counters.0.iter().map(group).filter(|group: &Vec<_>| !group.is_empty()).collect();
+        let (inputs, registers, results) = Default::default();
+        let counters = Rotation { evaluator, groups, dispatches: 0, inputs, registers, results };
+        Self { device: gpu.device, label: Cells::default().text(label).clone(), counters }
+    }
+
+    pub fn layout(&self, columns: &[Column]) -> Option<Layout> {
+        let program = self.counters.evaluator.layout(columns, None);
+        Some(Layout { fields: Fields::find(columns)?, width: columns.len(), columns: columns.to_vec(), program })
+    }
+}
+
+fn metric_is_named(requests: &[sampler_metrics::Request], label: &str) -> bool {
+    requests.iter().any(|request| request.label == label)
+}
+
+impl Wanted {
+    fn new(name: &str, metric: usize, missing: Option<&Missing>) -> Self {
+        Self {
+            metric,
+            name: Cells::default().text(name).clone(),
+            undefined: format!("{name} has a zero divisor, and is written as 0 as by rocprofv3"),
+            missing: format!("no row for {name}: {}", missing.map_or("it was not counted".into(), Missing::to_string)),
+        }
+    }
+}
+
+impl Layout {
+    /// The size of a launch that has no shape of its own.
+    pub fn totals(&self, sample: &Sample) -> Size {
+        let value = |field: DispatchField| {
+            self.columns.iter().position(|column| column.name == field.name()).map_or(0.0, |at| sample.values[at])
+        };
+        let (grid, workgroup) = (value(DispatchField::Grid) as u64, value(DispatchField::Workgroup) as u32);
+        Size { grid: [grid, 1, 1], workgroup: [workgroup, 1, 1], lds: 0 }
+    }
+}
+
+impl Rotation {
+    /// The names and values for one more dispatch. Those that it lacks are noted in `outcome`.
+    pub fn next_values<'a>(
+        &'a mut self,
+        layout: &'a Layout,
+        sample: &Sample,
+        interval: u64,
+        outcome: &'a mut Outcome,
+    ) -> impl Iterator<Item = (&'a Cells, f64)> {
+        let turn = (self.dispatches / interval) as usize % self.groups.len().max(1);
+        self.dispatches += 1;
+        let fault = self.evaluator.fault(&layout.program, &sample.values);
+        let spared = fault.map(|_| self.evaluator.layout(&layout.columns, fault));
+        if let Some(fault) = fault {
+            note(&mut outcome.warnings, self.evaluator.fault_reason(fault), 1);
+        }
+        if sample.quality.shared {
+            note(&mut outcome.warnings, "other work may have shared the GPU, and been counted too", 1);
+        }
+        let program = spared.as_ref().unwrap_or(&layout.program);
+        program.gather(&sample.values, &mut self.inputs);
+        self.results.clear();
+        self.results.extend(program.values(&self.inputs, &mut self.registers));
+        let results = &self.results;
+        self.groups.get(turn).into_iter().flatten().filter_map(move |wanted| {
+            let program = spared.as_ref().unwrap_or(&layout.program);
+            let Some(output) = program.bindings[wanted.metric].as_ref().and_then(|binding| binding.output) else {
+                note(&mut outcome.gaps, &wanted.missing, 1);
+                return None;
+            };
+            if results[output].is_none() {
+                note(&mut outcome.warnings, &wanted.undefined, 1);
+            }
+            Some((&wanted.name, results[output].unwrap_or(0.0)))
+        })
+    }
+}

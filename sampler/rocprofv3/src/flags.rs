@@ -1,0 +1,186 @@
+//! rocprofv3's flags, which are also the keys of a job in an input file.
+
+use std::{collections::BTreeMap, ffi::OsString};
+
+use anyhow::{Result, bail};
+use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches, value_parser};
+
+use self::{Support::*, Takes::*};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Takes {
+    /// Nothing, or a word for true or false.
+    Switch,
+    One(&'static str),
+    Many(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Support {
+    /// With its help.
+    Full(&'static str),
+    /// Only a job has it.
+    InJobs,
+    /// The files that are written mean the same without it.
+    Ignored,
+    /// Without it they would mislead, for this reason.
+    Refused(&'static str),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Flag {
+    pub name: &'static str,
+    short: Option<char>,
+    pub takes: Takes,
+    pub support: Support,
+}
+
+const RENAMED: Support = Refused("kernels would keep their own names");
+const UNBOUNDED: Support = Refused("the files would cover the whole run");
+const ANY: Takes = Many("VALUE");
+
+/// Each has its long name, after its short one if it has one.
+#[rustfmt::skip]
+const FLAGS: [(&str, Takes, Support); 30] = [
+    ("i input", One("FILE"), Full("Passes to run: `pmc:` lines in a .txt file, or `jobs` in a .yaml or .json file")),
+    ("pmc", Many("COUNTER"), Full("Counters to collect in one run; give it again for another run")),
+    ("pmc-groups", ANY, InJobs),
+    ("pmc-group-interval", One("N"), InJobs),
+    ("E extra-counters", One("FILE"), Full("More counter definitions")),
+    ("kernel-trace", Switch, Full("Record each dispatch's times and sizes")),
+    ("stats", Switch, Full("Write each kernel's total, mean and extreme times from the trace")),
+    ("S summary", Switch, Full("Print those as a table")),
+    ("D summary-per-domain", Switch, Full("The same, under the heading of its domain")),
+    ("summary-output-file", One("NAME"), Full("Where the table goes: stderr, stdout or a file's name")),
+    ("u summary-units", One("UNIT"), Full("The table's unit: sec, msec, usec or nsec")),
+    ("kernel-include-regex", One("REGEX"), Full("Count only the kernels whose names match")),
+    ("kernel-exclude-regex", One("REGEX"), Full("Don't count the kernels whose names match")),
+    ("kernel-iteration-range", Many("RANGE"), Full("Count only these launches of each kernel, as in [1,3-5]")),
+    ("T truncate-kernels", Switch, Full("Name kernels without their scope and parameters")),
+    ("M mangled-kernels", Switch, Full("Name kernels by their symbols")),
+    ("A agent-index", One("KIND"), Full("How GPUs are numbered: absolute, relative or type-relative")),
+    ("d output-directory", One("DIR"), Full("Where the files go")),
+    ("o output-file", One("PREFIX"), Full("How their names begin [default: %hostname%/%pid%]")),
+    ("f output-format", Many("FORMAT"), Full("Only csv is written")),
+    ("preload", Many("LIBRARY"), Full("Libraries to put first in LD_PRELOAD")),
+    ("L list-avail", Switch, Full("List the counters of this machine's GPUs")),
+    ("s sys-trace", Switch, Ignored),
+    ("r runtime-trace", Switch, Ignored),
+    ("kernel-rename", Switch, RENAMED),
+    ("kokkos-trace", Switch, RENAMED),
+    ("P collection-period", ANY, UNBOUNDED),
+    ("selected-regions", Switch, UNBOUNDED),
+    ("p pid", ANY, Refused("sampler can't attach to a running process")),
+    ("echo", Switch, Refused("the app would be run")),
+];
+
+const IGNORED_SWITCHES: &str = "hip-trace hip-runtime-trace hip-compiler-trace hsa-trace hsa-core-trace hsa-amd-trace \
+    hsa-image-trace hsa-finalizer-trace marker-trace memory-copy-trace memory-allocation-trace scratch-memory-trace \
+    rccl-trace rocdecode-trace rocjpeg-trace advanced-thread-trace att att-serialize-all pc-sampling-beta-enabled \
+    output-config group-by-queue readlink realpath suppress-marker-preload disable-signal-handlers";
+const IGNORED_OPTIONS: &str = "log-level summary-groups collection-period-unit minimum-output-data benchmark-mode \
+    rocm-root sdk-version sdk-soversion pc-sampling-unit pc-sampling-method pc-sampling-interval perfetto-backend \
+    perfetto-buffer-size perfetto-buffer-fill-policy perfetto-shmem-size-hint att-library-path att-target-cu \
+    att-simd-select att-buffer-size att-shader-engine-mask att-gpu-index att-perfcounters att-perfcounter-ctrl \
+    att-activity";
+
+pub(crate) fn flags() -> impl Iterator<Item = Flag> {
+    let ignored = |names: &'static str, takes| names.split(' ').map(move |name| (name, takes, Ignored));
+    let all = FLAGS.into_iter().chain(ignored(IGNORED_SWITCHES, Switch)).chain(ignored(IGNORED_OPTIONS, ANY));
+    all.map(|(names, takes, support)| {
+        let (short, name) = names.split_once(' ').unwrap_or(("", names));
+        Flag { name, short: short.chars().next(), takes, support }
+    })
+}
+
+/// The flags that were given, by name. A switch has `true` or `false`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options(pub BTreeMap<&'static str, Vec<String>>);
+
+impl Options {
+    pub fn all(&self, name: &str) -> &[String] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// An empty text counts as none.
+    pub fn one(&self, name: &str) -> Option<&str> {
+        self.all(name).first().map(String::as_str).filter(|text| !text.is_empty())
+    }
+
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        self.one(name).map(|text| text == "true")
+    }
+
+    pub fn is_on(&self, name: &str) -> bool {
+        self.switch(name).unwrap_or(false)
+    }
+
+    /// With a job's options. Neither wins, as in rocprofv3.
+    pub fn and(mut self, job: Self) -> Result<Self> {
+        for (name, theirs) in job.0 {
+            let ours = self.0.entry(name).or_insert_with(|| theirs.clone());
+            if *ours != theirs {
+                bail!("--{name} is `{}` on the command line and `{}` in the file", ours.join(" "), theirs.join(" "));
+            }
+        }
+        Ok(self)
+    }
+}
+
+/// The spelling that [`Options`] keep of a word for true or false.
+pub(crate) fn truth(word: &str) -> Result<String, &'static str> {
+    match word.trim().to_lowercase().as_str() {
+        "true" | "t" | "yes" | "y" | "on" | "1" => Ok(true.to_string()),
+        "false" | "f" | "no" | "n" | "off" | "0" => Ok(false.to_string()),
+        _ => Err("expected true or false; the app goes after `--`"),
+    }
+}
+
+pub struct Arguments {
+    pub(crate) options: Options,
+    /// The counters of each `--pmc`.
+    pub(crate) pmc: Vec<Vec<String>>,
+    pub version: bool,
+    pub app: Vec<OsString>,
+}
+
+impl Args for Arguments {
+    fn augment_args(command: Command) -> Command {
+        let flags = flags().filter(|flag| !matches!(flag.support, InJobs)).map(|flag| {
+            let argument = Arg::new(flag.name).long(flag.name).short(flag.short).action(ArgAction::Append);
+            let argument = match flag.takes {
+                Switch => argument.value_name("BOOL").num_args(0..=1).default_missing_value("true").value_parser(truth),
+                One(value) => argument.value_name(value),
+                Many(value) => argument.value_name(value).num_args(0..),
+            };
+            if let Full(help) = flag.support { argument.help(help) } else { argument.hide(true) }
+        });
+        let version = Arg::new("version").short('v').long("version").action(ArgAction::SetTrue);
+        let app = Arg::new("APP").last(true).num_args(1..).value_parser(value_parser!(OsString));
+        command.args(flags).arg(version.help("Print the version")).arg(app.help("The app and its arguments"))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl FromArgMatches for Arguments {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let uses = |name: &str| {
+            let uses = matches.get_occurrences::<String>(name).into_iter().flatten();
+            uses.map(|values| values.cloned().collect::<Vec<_>>())
+        };
+        let given = flags().filter(|flag| !matches!(flag.support, InJobs) && flag.name != "pmc");
+        Ok(Self {
+            options: Options(given.filter_map(|flag| Some((flag.name, uses(flag.name).next_back()?))).collect()),
+            pmc: uses("pmc").collect(),
+            version: matches.get_flag("version"),
+            app: matches.get_many("APP").into_iter().flatten().cloned().collect(),
+        })
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|arguments| *self = arguments)
+    }
+}

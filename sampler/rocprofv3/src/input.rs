@@ -1,0 +1,116 @@
+//! The files of `--input`: `pmc:` lines, or jobs in YAML or JSON.
+
+use std::{fs::File, io::Read, path::Path};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use sampler_metrics::MAX_FILE_BYTES;
+use sampler_report::text::shorten;
+use serde_yaml::Value;
+
+use crate::flags::{Options, Takes, flags, truth};
+
+const DEEPEST: usize = 64;
+/// The most runs of the app that one file may ask for.
+const MOST_JOBS: usize = 1000;
+
+/// What the names of the passes' folders begin with, and each one's options.
+pub(crate) fn read(path: &Path, warnings: &mut Vec<String>) -> Result<(&'static str, Vec<Options>)> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() <= MAX_FILE_BYTES, "an input file may be at most {} MiB", MAX_FILE_BYTES >> 20);
+    ensure!(!bytes.contains(&0), "it is UTF-16, or not text; save it as UTF-8");
+    let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.trim_start_matches('\u{feff}');
+    let mut warn = |warning| warnings.push(format!("{}: {warning}", path.display()));
+    let (folder, jobs) = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
+        Some("txt") => ("pmc_", lines(text, &mut warn)?),
+        Some("json") => ("pass_", jobs(serde_json::from_str(text)?, &mut warn)?),
+        Some("yaml" | "yml") => ("pass_", jobs(yaml(text)?, &mut warn)?),
+        _ => bail!("its name must end in .txt, .yaml, .yml or .json"),
+    };
+    ensure!(jobs.len() <= MOST_JOBS, "an input file may have at most {MOST_JOBS} passes");
+    Ok((folder, jobs))
+}
+
+fn lines(text: &str, warn: &mut impl FnMut(String)) -> Result<Vec<Options>> {
+    let (mut jobs, mut others) = (Vec::new(), Vec::new());
+    for (line, number) in text.lines().zip(1..) {
+        let line = line.split('#').next().unwrap_or_default().trim();
+        let (key, value) = line.split_once(':').unwrap_or_default();
+        let key = key.trim().to_lowercase();
+        let mut instead = |flag| warn(format!("line {number}: `{key}:` is ignored, as by rocprofv3; use {flag}"));
+        match key.as_str() {
+            "pmc" => {
+                ensure!(value.contains(char::is_alphanumeric), "line {number} names no counter");
+                jobs.push(Options([("pmc", vec![value.trim().to_owned()])].into()));
+            }
+            "range" => instead("--kernel-iteration-range"),
+            "kernel" => instead("--kernel-include-regex"),
+            "gpu" => instead("ROCR_VISIBLE_DEVICES"),
+            // Passing over it would give later passes the wrong numbers.
+            _ if key.ends_with("pmc") => bail!("line {number} has something before `pmc:`"),
+            _ => others.extend((!line.is_empty()).then_some((number, line))),
+        }
+    }
+    ensure!(!jobs.is_empty(), "no line begins with `pmc:`");
+    if let [(number, line), rest @ ..] = &others[..] {
+        let more = if rest.is_empty() { String::new() } else { format!(", like {} more", rest.len()) };
+        warn(format!("line {number} (`{}`) doesn't begin with `pmc:` and is ignored{more}", shorten(line, 40)));
+    }
+    Ok(jobs)
+}
+
+fn yaml(text: &str) -> Result<Value> {
+    // The scanner takes time quadratic in the depth of brackets.
+    let deeper = |depth: usize, byte| match byte {
+        b'[' | b'{' => (depth < DEEPEST).then_some(depth + 1),
+        b']' | b'}' => Some(depth.saturating_sub(1)),
+        _ => Some(depth),
+    };
+    ensure!(text.bytes().try_fold(0, deeper).is_some(), "brackets may nest at most {DEEPEST} deep");
+    let mut document: Value = serde_yaml::from_str(text)?;
+    document.apply_merge()?;
+    Ok(document)
+}
+
+fn jobs(document: Value, warn: &mut impl FnMut(String)) -> Result<Vec<Options>> {
+    let jobs = document.get("jobs").and_then(Value::as_sequence).filter(|jobs| !jobs.is_empty());
+    let jobs = jobs.context("it has no list of `jobs`")?.iter().zip(1..);
+    jobs.map(|(entries, number)| job(entries, warn).with_context(|| format!("job {number}"))).collect()
+}
+
+fn job(entries: &Value, warn: &mut impl FnMut(String)) -> Result<Options> {
+    let mut options = Options::default();
+    for (key, value) in entries.as_mapping().context("expected keys such as `pmc`")? {
+        let key = words(key)?;
+        let name = key.trim().to_lowercase().replace('_', "-");
+        let Some(flag) = flags().find(|flag| flag.name == name && name != "input") else {
+            warn(format!("`{}` is not an option of a job, and is ignored", shorten(&key, 40)));
+            continue;
+        };
+        let values = match (flag.takes, value) {
+            (_, Value::Null) => continue,
+            (Takes::Many(_), Value::Sequence(items)) => items.iter().map(words).collect(),
+            (Takes::Switch, _) => {
+                truth(&words(value)?).map(|word| vec![word]).map_err(|_| anyhow!("expected true or false"))
+            }
+            (_, Value::Sequence(items)) if items.len() > 1 => Err(anyhow!("expected one value, not a list")),
+            _ => words(value).map(|text| vec![text]),
+        };
+        let values: Vec<_> = values.with_context(|| format!("`{key}`"))?;
+        options.0.extend((!values.is_empty()).then_some((flag.name, values)));
+    }
+    Ok(options)
+}
+
+/// A value as it would be typed on the command line.
+fn words(value: &Value) -> Result<String> {
+    Ok(match value {
+        Value::Null => String::new(),
+        Value::Bool(value) => value.to_string(),
+        Value::Number(number) => number.to_string(),
+        Value::String(text) => text.clone(),
+        Value::Sequence(items) => items.iter().map(words).collect::<Result<Vec<_>>>()?.join(" "),
+        Value::Mapping(_) | Value::Tagged(_) => bail!("expected text, a number or a list"),
+    })
+}

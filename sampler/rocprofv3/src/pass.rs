@@ -1,0 +1,151 @@
+//! What one run of the app is to record, and where that goes.
+
+use std::{env, path::PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use sampler_capture::{Filter, Process};
+
+use crate::{
+    Arguments,
+    agents::Numbering,
+    flags::{Options, Support, Takes, flags},
+    input,
+    names::{self, Naming},
+    stats::Summary,
+};
+
+pub struct Pass {
+    /// The counters as they were named. Where there are several groups, dispatches take them in turn.
+    pub(crate) groups: Vec<Vec<String>>,
+    /// How many dispatches a turn lasts.
+    pub(crate) interval: u64,
+    /// Which dispatches get counters. The trace has them all.
+    pub(crate) filter: Filter,
+    pub trace: bool,
+    pub(crate) stats: bool,
+    pub(crate) summary: Summary,
+    pub(crate) naming: Naming,
+    pub(crate) numbering: Numbering,
+    /// The files' folder and the start of their names, with keys such as `%pid%`.
+    pub(crate) prefix: String,
+    pub extra_counters: Option<PathBuf>,
+    pub preload: Vec<String>,
+    pub list: bool,
+}
+
+impl Arguments {
+    /// Adds a warning for each thing that was asked for and won't be done.
+    pub fn passes(&self, warnings: &mut Vec<String>) -> Result<Vec<Pass>> {
+        let typed = self.pmc.iter().map(|counters| Options([("pmc", counters.clone())].into()));
+        let (mut options, file) = (self.options.clone(), self.options.one("input"));
+        let (folder, jobs) = match file {
+            Some(path) => {
+                options = typed.clone().try_fold(options, Options::and)?;
+                input::read(path.as_ref(), warnings).with_context(|| format!("can't use {path}"))?
+            }
+            None if self.pmc.is_empty() => ("", vec![Options::default()]),
+            None => ("pass_", typed.collect()),
+        };
+        let several = jobs.len() > 1;
+        let pass = |(job, number): (Options, usize)| {
+            let pass = options.clone().and(job).and_then(|options| {
+                let numbered = several || (file.is_some() && !options.all("pmc").is_empty());
+                Pass::new(&options, if numbered { format!("{folder}{number}/") } else { String::new() }, warnings)
+            });
+            if several { pass.with_context(|| format!("pass {number}")) } else { pass }
+        };
+        jobs.into_iter().zip(1..).map(pass).collect()
+    }
+}
+
+impl Pass {
+    fn new(options: &Options, folder: String, warnings: &mut Vec<String>) -> Result<Self> {
+        let pmc = options.all("pmc").join(" ");
+        let turns = options.all("pmc-groups");
+        ensure!(pmc.is_empty() || turns.is_empty(), "a job can't have both `pmc` and `pmc_groups`");
+        let groups = turns.iter().chain([&pmc]).map(|list| split(list)).filter(|group| !group.is_empty());
+        let pattern = |name| options.one(name).map(str::parse).transpose().map_err(|why| anyhow!("--{name}: {why}"));
+        let range = split(&options.all("kernel-iteration-range").join(" ").replace(['[', ']'], " ")).join(",");
+        let launch = (!range.is_empty()).then(|| range.replace(",-", "-").replace("-,", "-").parse()).transpose();
+        let interval = options.one("pmc-group-interval").map(|text| text.parse().ok().filter(|&number| number > 0));
+        let path = |name, variable| {
+            options.one(name).map(str::to_owned).or_else(|| env::var(variable).ok().filter(|text| !text.is_empty()))
+        };
+        let directory = path("output-directory", "ROCPROF_OUTPUT_PATH").unwrap_or_else(|| ".".to_owned());
+        let file = path("output-file", "ROCPROF_OUTPUT_FILE_NAME").unwrap_or_else(|| "%hostname%/%pid%".to_owned());
+        let pass = Self {
+            groups: groups.collect(),
+            interval: interval.unwrap_or(Some(1)).context("`pmc_group_interval` is a whole number from 1 up")?,
+            filter: Filter {
+                kernel: pattern("kernel-include-regex")?,
+                exclude_kernel: pattern("kernel-exclude-regex")?,
+                launch: launch.map_err(|why| anyhow!("--kernel-iteration-range: {why}"))?,
+                ..Filter::default()
+            },
+            trace: options.switch("kernel-trace").unwrap_or(WIDE_TRACES.iter().any(|name| options.is_on(name))),
+            stats: options.is_on("stats"),
+            summary: Summary::new(options)?,
+            naming: Naming { truncated: options.is_on("truncate-kernels"), mangled: options.is_on("mangled-kernels") },
+            numbering: options.one("agent-index").unwrap_or("relative").parse()?,
+            prefix: if file.starts_with('/') { file } else { format!("{directory}/{folder}{file}") },
+            extra_counters: options.one("extra-counters").map(Into::into),
+            preload: options.all("preload").to_vec(),
+            list: options.is_on("list-avail"),
+        };
+        names::expand(&pass.prefix, &Process::default())?;
+        pass.check(options, warnings)?;
+        Ok(pass)
+    }
+
+    /// Names what isn't supported.
+    fn check(&self, options: &Options, warnings: &mut Vec<String>) -> Result<()> {
+        let mut ignored = Vec::new();
+        let given = flags().filter(|flag| options.0.contains_key(flag.name));
+        for flag in given.filter(|flag| flag.takes != Takes::Switch || options.is_on(flag.name)) {
+            match flag.support {
+                Support::Refused(why) => bail!("--{} is not supported: {why}", flag.name),
+                Support::Ignored if self.trace && WIDE_TRACES.contains(&flag.name) => {
+                    warnings.push(format!("--{} traces only kernels here", flag.name));
+                }
+                Support::Ignored => ignored.push(format!("--{}", flag.name)),
+                Support::Full(_) | Support::InJobs => {}
+            }
+        }
+        if !ignored.is_empty() {
+            let message = format!("not supported, and ignored: {}", ignored.join(", "));
+            ensure!(self.records() || self.list, "{message}; that leaves nothing to record");
+            warnings.push(message);
+        }
+        ensure!(self.records() || self.list, "there is nothing to record; give --pmc, --kernel-trace or --input");
+        if !self.trace && (self.stats || !self.summary.titles.is_empty()) {
+            warnings.push("statistics and summaries are made from the trace; add --kernel-trace".to_owned());
+        }
+        let (csv, others): (Vec<_>, Vec<_>) =
+            split(&options.all("output-format").join(" ").to_lowercase()).into_iter().partition(|name| name == "csv");
+        if !others.is_empty() {
+            let message = format!("only csv is written, not {}", others.join(" or "));
+            ensure!(!csv.is_empty(), "{message}; add csv to the output formats");
+            warnings.push(message);
+        }
+        Ok(())
+    }
+
+    fn records(&self) -> bool {
+        self.trace || !self.groups.is_empty()
+    }
+
+    /// The part of the filter that the app's processes can apply, which spares the other kernels.
+    pub fn early_filter(&self) -> Filter {
+        let sees_same_names = !self.trace && self.naming == Naming::default();
+        if sees_same_names { Filter { launch: None, ..self.filter.clone() } } else { Filter::default() }
+    }
+}
+
+/// These include the kernel trace.
+const WIDE_TRACES: [&str; 2] = ["sys-trace", "runtime-trace"];
+
+/// The items of a list, however they are separated or quoted.
+fn split(list: &str) -> Vec<String> {
+    let items = list.split(|c: char| c.is_whitespace() || ",;|\"'".contains(c));
+    items.filter(|item| !item.is_empty()).map(Into::into).collect()
+}
