@@ -41,12 +41,14 @@ rules:
       - "MFMA {mfma.utilization} busy"
       - "clock {clock}"
     advice: Do less arithmetic, or do it in a narrower type or on the matrix cores.
-  # The first and last microseconds of any kernel are spent waiting, so a short one shows nothing.
+  # The first and last microseconds of any kernel are spent waiting, so a short one shows nothing. Waves also wait
+  # for heavy bank conflicts, which have a rule of their own.
   latency_bound:
     title: Latency-bound
     when: >-
       duration >= 20000 and wave.dependency_wait_share >= 50 and fabric.bandwidth_utilization < 50
       and max(valu.utilization, mfma.utilization ?? 0, lds.utilization ?? 0) < 60
+      and (lds.conflict_share_of_time ?? 0) < 10
     unless: [cache_bound, uncoalesced_access, atomic_contention, uneven_l2_channels, small_grid]
     stake: wave.dependency_wait_share
     evidence:
@@ -110,8 +112,8 @@ rules:
     stake: wave.dependency_wait_share * (1 - wave.slot_utilization / 100)
     evidence:
       - "they leave room for {kernel.register_occupancy}"
-      - "each lane has {kernel.vgprs}"
-      - "{kernel.agprs} more accumulate"
+      - "VGPRs take {kernel.vgprs}"
+      - "AGPRs take {kernel.agprs}"
     advice: Use smaller tiles, unroll less, or set __launch_bounds__.
   lds_limited_occupancy:
     title: LDS limits occupancy

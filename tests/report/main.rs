@@ -6,6 +6,7 @@ mod common;
 mod diff;
 mod findings;
 mod formats;
+mod live;
 mod page;
 mod samples;
 mod table;

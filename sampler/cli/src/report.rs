@@ -77,6 +77,7 @@ pub fn options(selection: &Selection, view: &View, sampled: Vec<String>, definit
         consulted.extend(findings::metrics(definitions).into_iter().chain(roofline::metrics(definitions)));
     }
     consulted.extend(output::HTML_SETS.iter().filter(|_| view.format == Format::Html).map(|&set| set.to_owned()));
+    let by = [By::All, By::Kernel, By::Shape, By::Dispatch][view.by as usize];
     Options {
         metrics,
         consulted,
@@ -84,7 +85,8 @@ pub fn options(selection: &Selection, view: &View, sampled: Vec<String>, definit
         filter: selection.filter(),
         since: None,
         until: None,
-        by: [By::All, By::Kernel, By::Shape, By::Dispatch][view.by as usize],
+        // Each sample in Parquet names its kernel.
+        by: if view.format == Format::Parquet { by.max(By::Kernel) } else { by },
         per_gpu: view.per.contains(&Per::Gpu),
         per_rank: view.per.contains(&Per::Rank),
         normalization: view.normalize,

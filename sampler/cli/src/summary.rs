@@ -1,18 +1,21 @@
 //! What `sampler run` says once the app has ended.
 
 use std::{
+    collections::HashSet,
     io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
+    slice,
 };
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sampler_collector::settings::Settings;
 use sampler_metrics::Definitions;
 use sampler_report::{OVERVIEW, Options, text};
 
 use crate::{
     args::Run,
+    browse,
     input::{self, Source},
     report::{self, gate},
     tell,
@@ -24,7 +27,25 @@ use crate::{
 pub fn check(arguments: &Run, definitions: &Definitions) -> Result<()> {
     let view = &arguments.view;
     view.sort.iter().chain(&gate::metrics(&view.fail_if)).try_for_each(|term| definitions.check_term(term))?;
+    check_sampled(arguments, definitions)?;
     report::check_view(view)
+}
+
+/// Refuses a `--fail-if` that reads counters which the run will not sample.
+fn check_sampled(arguments: &Run, definitions: &Definitions) -> Result<()> {
+    let wanted = gate::metrics(&arguments.view.fail_if);
+    for arch in browse::local_architectures().iter().filter(|_| !wanted.is_empty()) {
+        let catalog = definitions.catalog(arch);
+        let plan =
+            catalog.plan(&catalog.select(&report::metrics(&arguments.selection, Settings::from_env()?.metrics)))?;
+        let sampled: HashSet<_> = plan.groups.iter().flat_map(|group| &group.readings).collect();
+        for name in &wanted {
+            let needed = catalog.plan(&catalog.select(slice::from_ref(name)))?;
+            let mut readings = needed.groups.iter().flat_map(|group| &group.readings);
+            ensure!(readings.all(|reading| sampled.contains(reading)), "--fail-if reads {name}; add it to -m");
+        }
+    }
+    Ok(())
 }
 
 pub fn summarize(

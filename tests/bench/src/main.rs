@@ -4,6 +4,7 @@
 mod measure;
 mod paths;
 mod reports;
+mod scale;
 mod table;
 
 use std::{env, process::ExitCode};
@@ -14,7 +15,7 @@ use crate::table::Table;
 
 type Section = fn(&mut Table) -> Result<()>;
 
-const SECTIONS: &[(&str, Section)] = &[("reports", reports::run)];
+const SECTIONS: &[(&str, Section)] = &[("reports", reports::run), ("scale", scale::run)];
 
 fn main() -> Result<ExitCode> {
     let wanted: Vec<String> = env::args().skip(1).collect();

@@ -1,7 +1,7 @@
 // The roofline: each kernel's arithmetic rate against its operations for each byte, under the ceilings.
 
 function roofline(chosen, choose) {
-  const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [1100, 440, 70, 1080, 16, 396];
+  const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [1240, 460, 70, 950, 16, 416];
   const measurable = report.devices.some((device) => device.memory.some((level) => level.measured));
   const state = { type: "main", source: measurable ? "measured" : "theoretical", levels: new Set([0]) };
   const holder = html("div", {});
@@ -50,9 +50,10 @@ function roofline(chosen, choose) {
     // Ceilings that lie close together have their names one below another.
     let above = -Infinity;
     const flats = compute.sort((a, b) => b.top - a.top).map((roof) => {
-      above = Math.max(y.place(roof.top) - 5, above + 15);
-      if (Math.abs(above - 4 - y.place(roof.top)) < 8) above = y.place(roof.top) + 13;
-      return [line(x.place(roof.top / widest), y.place(roof.top), RIGHT, y.place(roof.top), "ink ceiling"), label(RIGHT - 4, above, named(roof), "end")];
+      const height = y.place(roof.top);
+      above = Math.max(height, above + 15);
+      return [line(x.place(roof.top / widest), height, RIGHT, height, "ink"), line(RIGHT, height, RIGHT + 16, above, "ink"),
+        label(RIGHT + 20, above + 4, named(roof), "start")];
     });
     // The chosen kernel is drawn last, on top.
     const dots = all.sort((a, b) => (a.at === chosen()) - (b.at === chosen())).map(({ kernel, at, type, level, rate, intensity }) => {
