@@ -26,7 +26,7 @@ fn a_run_leads_with_its_findings_and_fail_if_sets_its_status() {
         let refused = run("--fail-if lds.latency>100");
         assert_eq!((refused.status.code(), refused.stdout.len()), (Some(2), 0));
         assert_says(&said(&refused), "--fail-if reads lds.latency; add it to -m");
-        let failing = scratch.run(&vgpu, "--fail-if duration>1", "false").status().unwrap();
+        let failing = scratch.run(&vgpu, "--fail-if duration>1", "false").output().unwrap().status;
         assert_eq!(failing.code(), Some(1));
     }
 }

@@ -117,6 +117,13 @@ fn each_kernel_has_its_place_on_the_roofline() {
 }
 
 #[test]
+fn summed_channels_are_mentioned_only_where_channels_are_shown() {
+    let Some(path) = workload("lds-conflict-mi300x") else { return };
+    assert_eq!(report(&path, &[]).err, "");
+    report(&path, &["-m", "l2_channel.requests"]).ends(0, "is the sum of that channel over 8 XCDs");
+}
+
+#[test]
 fn hostile_names_and_arguments_steer_no_terminal() {
     let kernels =
         |time| -> Vec<_> { HOSTILE.map(|name| kernel(name).lasting(time).with(&[("dispatch.scratch", 8.0)])).into() };

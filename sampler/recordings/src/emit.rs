@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use sampler_capture::{Gpu, GpuId, Kernel, KernelId, Layout, LayoutId, Position, Record, Sample, ShapeId};
-use sampler_metrics::{Column, Device, DispatchField};
+use sampler_metrics::{Column, DispatchField};
 
 use crate::{
     Context, Error,
@@ -102,7 +102,6 @@ impl<'a> Emitter<'a> {
         let (number, device) = self.system.gpu(agent, context.options.definitions)?;
         let id = GpuId(number);
         if !self.gpus.values().any(|&known| known == id) {
-            context.notices.extend(folded_channels(&device, &self.columns));
             let names: IndexSet<&String> = self.columns.iter().map(|column| &column.name).collect();
             (self.emit)(Record::Gpu(Gpu { id, device, columns: names.into_iter().cloned().collect() }));
         }
@@ -166,14 +165,4 @@ impl<'a> Emitter<'a> {
         let texts: IndexSet<String> = untimed.chain(notices).collect();
         texts.into_iter().map(Record::notice).chain([Record::End]).for_each(self.emit);
     }
-}
-
-/// Some versions of rocprof add up each L2 channel over the XCDs, and so give one XCD's number of columns.
-fn folded_channels(device: &Device, columns: &[Column]) -> Option<String> {
-    let channel = |name: &str| name.strip_prefix("TCC_")?.strip_suffix(']')?.rsplit_once('[')?.1.parse::<u16>().ok();
-    let recorded = f64::from(columns.iter().filter_map(|column| channel(&column.name)).max()?) + 1.0;
-    let (xcds, channels) = (*device.figures.get("xcds")?, *device.figures.get("l2_channels")?);
-    (xcds > 1.0 && recorded * xcds == channels).then(|| {
-        format!("each of the {recorded} L2 channels in this recording is the sum of that channel over {xcds} XCDs")
-    })
 }

@@ -63,6 +63,19 @@ impl Model {
         }
     }
 
+    /// Some versions of rocprof add up each L2 channel over the XCDs, and so give one XCD's number of columns.
+    /// That matters only where channels are shown.
+    pub fn folded_channels(&self) -> Option<String> {
+        self.evaluator.metrics.iter().find(|metric| metric.request.label.ends_with(']'))?;
+        let channel =
+            |name: &str| name.strip_prefix("TCC_")?.strip_suffix(']')?.rsplit_once('[')?.1.parse::<u16>().ok();
+        let recorded = f64::from(self.columns.iter().filter_map(|column| channel(column)).max()?) + 1.0;
+        let (xcds, channels) = (*self.device.figures.get("xcds")?, *self.device.figures.get("l2_channels")?);
+        (xcds > 1.0 && recorded * xcds == channels).then(|| {
+            format!("each of the {recorded} L2 channels in this recording is the sum of that channel over {xcds} XCDs")
+        })
+    }
+
     /// The index of a layout, which is compiled the first time.
     pub fn layout(&mut self, columns: Vec<Column>, without: Option<usize>, turn: Option<u32>) -> usize {
         let entry = self.layouts.entry((columns, without));

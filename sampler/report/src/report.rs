@@ -112,6 +112,7 @@ impl<'a> Aggregator<'a> {
                 None => text.clone(),
             })
             .collect();
+        warnings.extend(self.models.iter().find_map(Model::folded_channels));
         let passes = self.entries.values().map(|entry| entry.stratum.launches.len()).max().unwrap_or(0);
         let differs =
             |stratum: &Stratum| (0..passes).any(|pass| stratum.launches.get(pass) != Some(&stratum.launches()));
