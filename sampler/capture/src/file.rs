@@ -92,6 +92,15 @@ pub struct Reader<R> {
     declared: Option<u32>,
     /// The bytes of bad blocks so far. False headers may each claim the rest of the file.
     wasted: u64,
+    bookmark: Option<Bookmark>,
+}
+
+/// The last good block that a [`Reader`] came to.
+#[derive(Clone, Copy)]
+pub struct Bookmark {
+    offset: u64,
+    header: [[u8; 4]; 3],
+    declared: Option<u32>,
 }
 
 impl<R: Read + Seek> Reader<R> {
@@ -108,13 +117,43 @@ impl<R: Read + Seek> Reader<R> {
         }
         match version.try_into().map(u32::from_le_bytes) {
             Ok(version) if version != VERSION => Err(ReadError::Version(version)),
-            _ => Ok(Self { input, offset, length, payload: Vec::new(), decoded: 0, declared: None, wasted: 0 }),
+            _ => Ok(Self {
+                input,
+                offset,
+                length,
+                payload: Vec::new(),
+                decoded: 0,
+                declared: None,
+                wasted: 0,
+                bookmark: None,
+            }),
         }
     }
 
     /// The bytes read so far.
     pub fn offset(&self) -> u64 {
         self.offset
+    }
+
+    /// Where to [resume](Self::resume) once the file has grown, if all records were taken.
+    pub fn bookmark(&self) -> Option<Bookmark> {
+        self.bookmark
+    }
+
+    /// Takes a new reader past the bookmark's block. A file that doesn't have that block there is
+    /// another, such as a compacted one; that gives false, and is read from its start.
+    pub fn resume(&mut self, bookmark: Bookmark) -> io::Result<bool> {
+        let end = bookmark.offset + BLOCK_HEADER + u64::from(u32::from_le_bytes(bookmark.header[1]));
+        let mut header = [[0; 4]; 3];
+        if end <= self.length {
+            self.input.seek(SeekFrom::Start(bookmark.offset))?;
+            self.input.read_exact(header.as_flattened_mut())?;
+        }
+        if header == bookmark.header {
+            (self.offset, self.declared, self.bookmark) = (end, bookmark.declared, Some(bookmark));
+        }
+        self.input.seek(SeekFrom::Start(self.offset))?;
+        Ok(header == bookmark.header)
     }
 
     /// Loads the next good block, or none at the end. Gives the length of the damage passed over.
@@ -140,6 +179,7 @@ impl<R: Read + Seek> Reader<R> {
                     if std::mem::replace(&mut self.declared, declares.then_some(checksum)) == Some(checksum) {
                         self.decoded = self.payload.len();
                     }
+                    self.bookmark = Some(Bookmark { offset: start + skipped, header, declared: self.declared });
                     return Ok(skipped);
                 }
                 self.payload.clear();

@@ -7,6 +7,6 @@ mod filter;
 mod record;
 
 pub use compact::compact;
-pub use file::{EXTENSION, ReadError, Reader, VERSION, Writer};
+pub use file::{Bookmark, EXTENSION, ReadError, Reader, VERSION, Writer};
 pub use filter::{Filter, Pattern, Ranges};
 pub use record::*;

@@ -4,7 +4,7 @@ use clap::{Parser, Subcommand};
 
 use crate::{
     args::{Env, Info, List, Order, Plan, Report, Run},
-    diff, doctor, manual, rocprofv3,
+    diff, doctor, live, manual, rocprofv3,
 };
 
 /// Hardware counters for AMD GPU kernels: every metric in one run, with error bars
@@ -63,6 +63,8 @@ Examples:
     /// Show the counter groups that some metrics take
     #[command(after_help = "Example:\n  sampler plan -m all --arch gfx942")]
     Plan(Plan),
+    Top(live::Top),
+    Serve(live::Serve),
     /// Make a running job let go of the counters, and wait until it has
     Pause(Order),
     /// Let a paused job sample again

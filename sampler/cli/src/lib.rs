@@ -9,6 +9,7 @@ mod diff;
 mod doctor;
 mod inject;
 mod input;
+mod live;
 mod manual;
 mod pause;
 mod reference;
@@ -52,6 +53,8 @@ pub fn main(library: &Library) -> ExitCode {
         Command::List(arguments) => browse::list(&arguments),
         Command::Info(arguments) => browse::info(&arguments),
         Command::Plan(arguments) => browse::plan(&arguments),
+        Command::Top(arguments) => live::top(&arguments),
+        Command::Serve(arguments) => live::serve(&arguments),
         Command::Pause(arguments) => pause::order(&arguments, true),
         Command::Resume(arguments) => pause::order(&arguments, false),
         Command::Rocprofv3(arguments) => rocprofv3::rocprofv3(&arguments, library),

@@ -1,2 +1,12 @@
-//! Following running captures: the terminal view and Prometheus metrics.
+//! Captures while they are written: a [`Watch`] follows them, [`top`] shows them in a terminal and
+//! [`serve`] gives them to Prometheus.
 #![forbid(unsafe_code)]
+
+mod digest;
+mod serve;
+mod top;
+mod watch;
+
+pub use serve::{Exporter, serve};
+pub use top::top;
+pub use watch::{Choice, Watch};

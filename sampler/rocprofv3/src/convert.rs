@@ -184,7 +184,7 @@ impl<'a> Converter<'a> {
     /// A sample that can't be understood is passed over, and so is counted as lost.
     fn sample(&mut self, state: &mut Conversion, sample: &Sample) -> io::Result<()> {
         let Some((shape, _, sampled)) = state.shapes.get_mut(&sample.shape) else { return Ok(()) };
-        let layout = state.layouts.get(&sample.layout).filter(|layout| layout.width == sample.values.len());
+        let layout = state.layouts.get(&sample.layout).filter(|layout| layout.columns.len() == sample.values.len());
         let (Some(gpu), Some(kernel), Some(layout)) =
             (state.gpus.get_mut(&shape.gpu), state.kernels.get(&shape.kernel), layout)
         else {

@@ -11,7 +11,7 @@ use crate::flags::{Options, Takes, flags, truth};
 
 const DEEPEST: usize = 64;
 /// The most runs of the app that one file may ask for.
-const MOST_JOBS: usize = 1000;
+const MOST_JOBS: usize = 256;
 
 /// What the names of the passes' folders begin with, and each one's options.
 pub(crate) fn read(path: &Path, warnings: &mut Vec<String>) -> Result<(&'static str, Vec<Options>)> {
@@ -24,7 +24,7 @@ pub(crate) fn read(path: &Path, warnings: &mut Vec<String>) -> Result<(&'static 
     let mut warn = |warning| warnings.push(format!("{}: {warning}", path.display()));
     let (folder, jobs) = match path.extension().unwrap_or_default().to_ascii_lowercase().to_str() {
         Some("txt") => ("pmc_", lines(text, &mut warn)?),
-        Some("json") => ("pass_", jobs(serde_json::from_str(text)?, &mut warn)?),
+        Some("json") => ("pass_", jobs(serde_json::from_str(text).context("it is not valid JSON")?, &mut warn)?),
         Some("yaml" | "yml") => ("pass_", jobs(yaml(text)?, &mut warn)?),
         _ => bail!("its name must end in .txt, .yaml, .yml or .json"),
     };
@@ -68,7 +68,7 @@ fn yaml(text: &str) -> Result<Value> {
         _ => Some(depth),
     };
     ensure!(text.bytes().try_fold(0, deeper).is_some(), "brackets may nest at most {DEEPEST} deep");
-    let mut document: Value = serde_yaml::from_str(text)?;
+    let mut document: Value = serde_yaml::from_str(text).context("it is not valid YAML")?;
     document.apply_merge()?;
     Ok(document)
 }

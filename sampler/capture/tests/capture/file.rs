@@ -163,3 +163,23 @@ fn a_newer_version_is_refused_naming_both() {
 fn another_kind_of_file_is_not_a_capture() {
     assert!(matches!(Reader::new(Cursor::new("Index,KernelName\n")), Err(ReadError::NotACapture)));
 }
+
+#[test]
+fn a_growing_file_read_from_bookmarks_gives_each_record_once() {
+    let mut random = Rng::with_seed(9);
+    let bytes = write(&stream(&mut random, 300), 7);
+    let (mut found, mut bookmark, mut length) = (Vec::new(), None, 0);
+    while length < bytes.len() {
+        length = bytes.len().min(length + random.usize(..200));
+        let mut reader = Reader::new(Cursor::new(&bytes[..length])).unwrap();
+        assert!(bookmark.is_none_or(|bookmark| reader.resume(bookmark).unwrap()));
+        found.extend(reader.by_ref().map(Result::unwrap));
+        bookmark = reader.bookmark();
+    }
+    assert_eq!(found, read(&bytes));
+
+    let other = write(&stream(&mut random, 600), 7);
+    let mut reader = Reader::new(Cursor::new(&other)).unwrap();
+    assert!(!reader.resume(bookmark.unwrap()).unwrap());
+    assert_eq!(reader.map(Result::unwrap).collect::<Vec<_>>(), read(&other));
+}

@@ -1,10 +1,12 @@
 //! A dispatch's value for each counter that was asked for.
 
+use std::{collections::BTreeMap, slice};
+
 use sampler_capture::{Column, Device, Sample, Size};
 use sampler_metrics::{Definitions, DispatchField, Evaluator, LayoutProgram, Missing, Normalization};
 
 use super::{Outcome, note};
-use crate::{Counters, cells::Cells, dispatches::Fields};
+use crate::{Counters, cells::Cells, counters::Counter, dispatches::Fields};
 
 pub(super) struct Gpu {
     pub device: Device,
@@ -33,8 +35,7 @@ struct Wanted {
 
 pub(super) struct Layout {
     pub fields: Fields,
-    pub width: usize,
-    columns: Vec<Column>,
+    pub columns: Vec<Column>,
     program: LayoutProgram,
 }
 
@@ -49,24 +50,26 @@ impl Gpu {
     ) -> Self {
         let catalog = definitions.catalog(&gpu.device.arch);
         // What this architecture lacks was named before the app ran.
-        let mut requests = catalog.select(&counters.terms());
-        requests.retain(|request| catalog.counters.is_empty() || catalog.formula(request).is_ok());
-        let columns = gpu.columns.iter().map(String::as_str);
+        let is_wanted = |counter: &&Counter| {
+            let known = catalog.select(slice::from_ref(&counter.term)).iter().all(|it| catalog.formula(it).is_ok());
+            (known || catalog.counters.is_empty()) && (counter.gpu.is_none() || counter.gpu == index)
+        };
+        let (requests, columns) = (catalog.select(&counters.terms()), gpu.columns.iter().map(String::as_str));
         let evaluator = Evaluator::new(&catalog, &gpu.device, columns, &requests, Normalization::PerKernel);
-        let group = |counters: &Vec<crate::counters::Counter>| {
-            let mut rows = Vec::new();
-            for counter in counters.iter().filter(|counter| counter.gpu.is_none() || counter.gpu == index) {
-                rows.extend(evaluator.metrics.iter().enumerate().filter_map(|(at, metric)| {
-                    let instance = metric.request.label.strip_prefix(&counter.term)?;
-                    let expanded = instance.starts_with('[') && !metric_is_named(&requests, &metric.request.label);
-                    (instance.is_empty() || expanded).then(|| (format!("{}{instance}", counter.label), at))
-                }));
+        let group = |counters: &Vec<Counter>| {
+            let mut rows = BTreeMap::new();
+            for counter in counters.iter().filter(is_wanted) {
+                // A per-instance metric has become `NAME[0]`, `NAME[1]` and so on.
+                let labels = || evaluator.metrics.iter().map(|metric| &metric.request.label).enumerate();
+                let whole = labels().any(|(_, label)| *label == counter.term);
+                let suffixes = labels().filter_map(|(at, label)| Some((label.strip_prefix(&counter.term)?, at)));
+                let own =
+                    suffixes.filter(|(suffix, _)| if whole { suffix.is_empty() } else { suffix.starts_with('[') });
+                rows.extend(own.map(|(suffix, at)| (format!("{}{suffix}", counter.label), at)));
             }
-            rows.sort();
-            rows.dedup();
-            rows.into_iter()
-                .map(|(name, at)| Wanted::new(&name, at, evaluator.metrics[at].formula.as_ref().err()))
-                .collect()
+            let wanted =
+                |(name, at): (String, usize)| Wanted::new(&name, at, evaluator.metrics[at].formula.as_ref().err());
+            rows.into_iter().map(wanted).collect()
         };
         let groups = counters.0.iter().map(group).filter(|group: &Vec<_>| !group.is_empty()).collect();
         let (inputs, registers, results) = Default::default();
@@ -76,12 +79,8 @@ impl Gpu {
 
     pub fn layout(&self, columns: &[Column]) -> Option<Layout> {
         let program = self.counters.evaluator.layout(columns, None);
-        Some(Layout { fields: Fields::find(columns)?, width: columns.len(), columns: columns.to_vec(), program })
+        Some(Layout { fields: Fields::find(columns)?, columns: columns.to_vec(), program })
     }
-}
-
-fn metric_is_named(requests: &[sampler_metrics::Request], label: &str) -> bool {
-    requests.iter().any(|request| request.label == label)
 }
 
 impl Wanted {

@@ -1,0 +1,173 @@
+//! Running captures as Prometheus metrics.
+
+use std::{
+    collections::{BTreeMap, btree_map::Entry},
+    path::PathBuf,
+    thread,
+};
+
+use anyhow::{Result, anyhow};
+use prometheus::{GaugeVec, Opts, Registry, TEXT_FORMAT, TextEncoder};
+use sampler_metrics::Definitions;
+use sampler_report::{Aggregator, Options, Report, Status, text};
+use tiny_http::{Header, Response, Server};
+
+use crate::{
+    Watch,
+    watch::{Seen, definitions},
+};
+
+const DASHBOARD: &str = include_str!("../dashboard.json");
+/// The most series in a scrape, besides the three about the scrape itself. Processes have equal shares.
+const MOST_SERIES: usize = 10_000;
+/// The columns of a label's value.
+const LONGEST_LABEL: usize = 200;
+
+/// Each series has the first few. `job` itself is Prometheus's name for what it scrapes.
+const LABELS: [&str; 12] =
+    ["host", "job_id", "run", "rank", "pid", "gpu", "device", "kernel", "code_id", "metric", "unit", "status"];
+
+/// A name, a help text and the number of labels.
+#[derive(Clone, Copy)]
+struct Family(&'static str, &'static str, usize);
+
+const PROCESSES: Family = Family("sampler_processes", "Running processes whose captures are exported.", 0);
+const UNREADABLE: Family = Family("sampler_unreadable_captures", "Captures of running jobs that can't be read.", 0);
+const DROPPED: Family = Family("sampler_dropped_series", "Series that were left out to keep to the limit.", 0);
+const OVERHEAD: Family = Family("sampler_overhead_ratio", "The share of a process's time that sampling has cost.", 5);
+const GPU_BUSY: Family = Family("sampler_gpu_busy_ratio", "A process's kernel time on a GPU, over the window.", 7);
+const BUSY: Family = Family("sampler_kernel_busy_ratio", "A kernel's time, over the window.", 9);
+const RATE: Family =
+    Family("sampler_kernel_launches_per_second", "A kernel's launches in the window, sampled or not.", 9);
+const METRIC: Family = Family("sampler_kernel_metric", "A metric's value for a kernel's launches in the window.", 12);
+
+pub struct Exporter {
+    pub watch: Watch,
+    /// How many of each process's kernels on each GPU get series.
+    pub top: usize,
+    /// The one host whose processes are exported.
+    pub host: Option<String>,
+}
+
+/// Answers until the process is ended. `listening` is told the address; `captures` finds the files at each scrape.
+pub fn serve(
+    mut exporter: Exporter,
+    address: &str,
+    listening: impl FnOnce(String),
+    captures: impl Fn() -> Vec<PathBuf>,
+) -> Result<()> {
+    let server = Server::http(address).map_err(|error| anyhow!("can't listen on {address}: {error}"))?;
+    listening(server.server_addr().to_string());
+    loop {
+        let request = server.recv()?;
+        let (status, kind, body) = match request.url().split('?').next() {
+            Some("/metrics") => match exporter.scrape(captures()) {
+                Ok(text) => (200, TEXT_FORMAT, text),
+                Err(error) => (500, "text/plain", format!("{error:#}\n")),
+            },
+            Some("/dashboard.json") => (200, "application/json", DASHBOARD.to_owned()),
+            _ => (404, "text/plain", "There are /metrics and /dashboard.json.\n".to_owned()),
+        };
+        let kind = Header::from_bytes("Content-Type", format!("{kind}; charset=utf-8")).expect("it is ASCII");
+        // A client that is slow to read must not hold up the next scrape.
+        thread::spawn(move || request.respond(Response::from_string(body).with_status_code(status).with_header(kind)));
+    }
+}
+
+impl Exporter {
+    fn scrape(&mut self, mut captures: Vec<PathBuf>) -> Result<String> {
+        captures.retain(|capture| self.watch.may_be_running(capture));
+        self.watch.update(captures);
+        let wanted = |seen: &Seen| seen.running && self.host.as_ref().is_none_or(|host| *host == seen.process.host);
+        let processes: Vec<_> = self.watch.processes().filter(wanted).collect();
+        let (mut scrape, mut unreadable) = (Scrape::default(), self.watch.problems.len());
+        let mut known: BTreeMap<_, Option<Definitions>> = BTreeMap::new();
+        for seen in &processes {
+            let definitions = known.entry(&seen.process.definitions).or_insert_with(|| definitions(seen.process).ok());
+            let Some(definitions) = definitions else {
+                unreadable += 1;
+                continue;
+            };
+            let options = Options { per_gpu: true, ..self.watch.options(seen.process) };
+            let mut aggregator = Aggregator::new(definitions, &options);
+            seen.digest.replay(seen.start, aggregator.stream());
+            scrape.room = MOST_SERIES / processes.len();
+            scrape.add_process(seen, &aggregator.finish(), self.top)?;
+        }
+        let totals = [(PROCESSES, processes.len()), (UNREADABLE, unreadable), (DROPPED, scrape.dropped)];
+        scrape.room = totals.len();
+        totals.into_iter().try_for_each(|(family, number)| scrape.add(family, &[], Some(number as f64)))?;
+        Ok(TextEncoder::new().encode_to_string(&scrape.registry.gather())?)
+    }
+}
+
+#[derive(Default)]
+struct Scrape {
+    registry: Registry,
+    gauges: BTreeMap<&'static str, GaugeVec>,
+    /// How many more series the current process may have.
+    room: usize,
+    dropped: usize,
+}
+
+impl Scrape {
+    /// What has no value has no series.
+    fn add(&mut self, Family(name, help, count): Family, labels: &[String], value: Option<f64>) -> Result<()> {
+        let Some(value) = value.filter(|value| value.is_finite()) else { return Ok(()) };
+        if self.room == 0 {
+            self.dropped += 1;
+            return Ok(());
+        }
+        self.room -= 1;
+        let gauges = match self.gauges.entry(name) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let gauges = GaugeVec::new(Opts::new(name, help), &LABELS[..count])?;
+                self.registry.register(Box::new(gauges.clone()))?;
+                new.insert(gauges)
+            }
+        };
+        let labels: Vec<_> = labels.iter().map(|label| text::shorten(label, LONGEST_LABEL)).collect();
+        gauges.get_metric_with_label_values(&labels)?.set(value);
+        Ok(())
+    }
+
+    fn add_process(&mut self, seen: &Seen, report: &Report, top: usize) -> Result<()> {
+        let number = |number: Option<u32>| number.map(|number| number.to_string()).unwrap_or_default();
+        let run = seen.path.parent().and_then(|run| run.file_name()).unwrap_or_default().display().to_string();
+        let job = seen.process.properties.get("job").unwrap_or(&run).clone();
+        let process = [seen.process.host.clone(), job, run, number(seen.process.rank), number(seen.process.pid)];
+        let cost = seen.digest.overhead.map(|cost| (cost.gpu + cost.host) as f64 / cost.elapsed as f64);
+        self.add(OVERHEAD, &process, cost)?;
+
+        let span = (seen.now - seen.start) as f64;
+        let mut gpus: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for group in &report.groups {
+            gpus.entry([number(group.gpu), report.device(group).name.clone()]).or_default().push(group);
+        }
+        for (gpu, groups) in &gpus {
+            let time = groups.iter().filter_map(|group| group.time).reduce(|a, b| a + b);
+            self.add(GPU_BUSY, &[&process[..], gpu].concat(), time.map(|time| time / span))?;
+        }
+        // The first of each GPU come before the second of any, in case the room runs out.
+        let longest = gpus.values().map(Vec::len).max().unwrap_or(0);
+        let places =
+            (0..top.min(longest)).flat_map(|place| gpus.iter().map(move |(gpu, groups)| (gpu, groups.get(place))));
+        for (gpu, group) in places.filter_map(|(gpu, group)| Some((gpu, *group?))) {
+            let name = text::kernel(group.kernel.as_deref().unwrap_or_default(), LONGEST_LABEL);
+            let kernel = [&process[..], gpu, &[name, group.code_id().unwrap_or_default()]].concat();
+            self.add(BUSY, &kernel, group.time.map(|time| time / span))?;
+            self.add(RATE, &kernel, Some(group.launches as f64 * 1e9 / span))?;
+            for row in report.rows(group) {
+                let status = match row.status {
+                    Status::Estimate => "estimate",
+                    Status::Shared => "shared",
+                    _ => "ok",
+                };
+                let metric = [row.metric.request.label.clone(), row.metric.unit.clone(), status.to_owned()];
+                self.add(METRIC, &[&kernel[..], &metric].concat(), row.value)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,135 @@
+//! The two screens: all kernels, and one in detail.
+
+use std::time::Duration;
+
+use ratatui::{
+    Frame,
+    layout::{Constraint, Layout, Rect},
+    style::{Style, Stylize},
+    text::{Line, Text},
+    widgets::{self, TableState},
+};
+use sampler_capture::Process;
+use sampler_report::{Report, Row, text};
+
+use super::{
+    State,
+    table::{self, Table, mark},
+};
+
+/// The least room for kernels' names.
+const NAME: usize = 22;
+const WARNINGS: usize = 3;
+const MARKS: &str = "~ estimate  * shared the GPU  ? few samples  - no value";
+
+/// `window` is none for the whole run.
+pub(super) fn heading(
+    report: &Report,
+    first: &Process,
+    running: usize,
+    all: usize,
+    window: Option<Duration>,
+) -> [String; 2] {
+    let devices: Vec<_> = report.devices().iter().map(|device| device.name.as_str()).collect();
+    let processes = text::count(all as u64, "process", "processes");
+    let state = if running == 0 { format!("{processes}, ended") } else { format!("{running} of {processes} running") };
+    let span =
+        window.map_or("whole run".to_owned(), |window| format!("last {}", text::duration(window.as_nanos() as f64)));
+    let launches = text::count(report.groups.iter().map(|group| group.launches).sum(), "launch", "launches");
+    let cost = report.overhead.map(|cost| 100.0 * (cost.gpu + cost.host) as f64 / cost.elapsed.max(1) as f64);
+    let cost = cost.map(|percent| format!("; overhead {}%", text::short(percent))).unwrap_or_default();
+    [format!("{}  {}", devices.join(", "), first.command.join(" ")), format!("{state}; {span}: {launches}{cost}")]
+}
+
+pub(super) fn screen(frame: &mut Frame, heading: &[String; 2], report: &Report, table: &Table, state: &mut State) {
+    let warnings = &report.warnings[..report.warnings.len().min(WARNINGS)];
+    let heights = [Constraint::Length(3), Constraint::Fill(1), Constraint::Length(warnings.len() as u16 + 2)];
+    let [top, body, bottom] = Layout::vertical(heights).areas(frame.area());
+    let plain = |line: &String| Line::raw(text::plain(line).into_owned());
+    frame.render_widget(Text::from_iter(heading.iter().map(plain)), top);
+    let selected = state.place(table);
+    let keys = match (&mut state.detail, selected) {
+        (Some(scrolled), Some(place)) => {
+            detail(frame, body, report, &table.lines[place], scrolled);
+            "↑↓ scroll  Enter back  w whole run  q quit"
+        }
+        (Some(_), None) => {
+            frame.render_widget("This kernel has no recent launches.", body);
+            "Enter back  w whole run  q quit"
+        }
+        (None, _) => {
+            kernels(frame, body, table, state);
+            "↑↓ select  Enter detail  ←→ sort  i invert  r ranks  w whole run  q quit"
+        }
+    };
+    let notes = warnings.iter().map(|warning| plain(warning).yellow()).chain([MARKS.dim().into(), keys.bold().into()]);
+    frame.render_widget(Text::from_iter(notes), bottom);
+}
+
+fn kernels(frame: &mut Frame, area: Rect, table: &Table, state: &State) {
+    if table.lines.is_empty() {
+        return frame.render_widget("No kernel was launched in this time.", area);
+    }
+    // As many columns as fit, moved along far enough to show the one that ranks.
+    let room = usize::from(area.width).saturating_sub(NAME);
+    let width = |from: usize, to: usize| table.columns[from..to].iter().map(|column| column.width + 1).sum::<usize>();
+    let first = (0..state.sort).find(|&first| width(first, state.sort + 1) <= room).unwrap_or(state.sort);
+    let end =
+        (first + 1..=table.columns.len()).take_while(|&end| width(first, end) <= room).last().unwrap_or(first + 1);
+    let name_room = usize::from(area.width).saturating_sub(width(first, end));
+
+    let headings = (first..end).map(|at| {
+        let [upper, lower, unit] = table.columns[at].heading.clone();
+        let arrow = match (at == state.sort, state.ascending) {
+            (false, _) => "",
+            (true, true) => "↑",
+            (true, false) => "↓",
+        };
+        Text::from_iter([upper, lower, format!("{unit}{arrow}")]).right_aligned()
+    });
+    let header = widgets::Row::new([Text::from("\nkernel")].into_iter().chain(headings)).height(3).bold();
+    let rows = table.lines.iter().map(|line| {
+        let (name, .., place) = &line.identity;
+        let name = text::kernel(name.as_deref().unwrap_or_default(), name_room.saturating_sub(place.len()).max(4));
+        let cells = line.cells[first..end].iter().map(|(_, cell)| Text::raw(cell).right_aligned());
+        widgets::Row::new([Text::raw(format!("{place}{name}"))].into_iter().chain(cells))
+    });
+    let widths = table.columns[first..end].iter().map(|column| Constraint::Length(column.width as u16));
+    let widget = widgets::Table::new(rows, [Constraint::Fill(1)].into_iter().chain(widths)).header(header);
+    let mut selection = TableState::new().with_selected(state.place(table).unwrap_or(0));
+    frame.render_stateful_widget(widget.row_highlight_style(Style::new().reversed()), area, &mut selection);
+}
+
+fn detail(frame: &mut Frame, area: Rect, report: &Report, line: &table::Line, scrolled: &mut usize) {
+    let [top, body] = Layout::vertical([Constraint::Length(3), Constraint::Fill(1)]).areas(area);
+    let (group, (name, .., place)) = (line.group, &line.identity);
+    let name = text::shorten(name.as_deref().unwrap_or_default(), usize::from(area.width).max(4));
+    let size = group.size.map_or("several sizes".to_owned(), |size| {
+        format!("grid {}, workgroup {}", size.grid_total(), size.workgroup_total())
+    });
+    let facts = format!("{place}{}, {size}", text::count(group.launches, "launch", "launches"));
+    frame.render_widget(Text::from_iter([Line::raw(name).bold(), Line::raw(facts)]), top);
+
+    let headings = ["metric", "value", "±95%", "of peak", "samples"].map(str::to_owned).to_vec();
+    let rows: Vec<_> = report.rows(group).filter(Row::is_wanted).collect();
+    let cells = rows.iter().map(|row| {
+        let percent = |percent: Option<f64>| percent.map(|percent| text::short(percent) + "%").unwrap_or_default();
+        let error = row.interval.zip(row.value).map(|(range, value)| 50.0 * (range.high - range.low) / value.abs());
+        let value = row.value.map(|value| format!("{}{}", mark(row), text::quantity(value, &row.metric.unit)));
+        let cells = [
+            row.metric.request.label.clone(),
+            value.unwrap_or_else(|| "-".to_owned()),
+            percent(error.filter(|error| error.is_finite())),
+            percent(row.percent_of_peak()),
+            text::brief(row.samples),
+        ];
+        cells.iter().map(|cell| text::plain(cell).into_owned()).collect()
+    });
+    let mut figures = text::columns([headings].into_iter().chain(cells), 2, |column| column > 0).into_iter();
+    let header = Line::raw(figures.next().unwrap_or_default()).bold();
+    let note = |row: &Row| (!row.note.is_empty()).then(|| Line::raw(format!("  {}", text::plain(&row.note))).dim());
+    let lines: Vec<_> =
+        figures.zip(&rows).flat_map(|(line, row)| [Some(Line::raw(line)), note(row)]).flatten().collect();
+    *scrolled = (*scrolled).min((lines.len() + 1).saturating_sub(body.height.into()));
+    frame.render_widget(Text::from_iter([header].into_iter().chain(lines.into_iter().skip(*scrolled))), body);
+}

@@ -1,0 +1,99 @@
+//! The figures of each kernel's line.
+
+use std::rc::Rc;
+
+use sampler_report::{Group, Report, Row, Status, text};
+
+/// How many of the busiest kernels decide a column's unit.
+const SCALED_BY: usize = 20;
+
+/// A line's kernel, code and device, and where it ran if lines are split by that.
+pub(super) type Identity = (Option<Rc<str>>, Option<u64>, String, String);
+
+pub(super) struct Table<'r> {
+    pub columns: Vec<Column>,
+    pub lines: Vec<Line<'r>>,
+}
+
+pub(super) struct Column {
+    /// Two lines for its name, and one for its unit.
+    pub heading: [String; 3],
+    pub width: usize,
+}
+
+pub(super) struct Line<'r> {
+    pub group: &'r Group,
+    pub identity: Identity,
+    /// For each column, the value that ranks it and its text.
+    pub cells: Vec<(Option<f64>, String)>,
+}
+
+/// What goes before a value that is in doubt, as in a report.
+pub(super) fn mark(row: &Row) -> &'static str {
+    match row.status {
+        Status::Estimate => "~",
+        Status::Shared => "*",
+        _ if row.is_provisional() => "?",
+        _ => "",
+    }
+}
+
+impl<'r> Table<'r> {
+    pub fn new(report: &'r Report) -> Self {
+        let line = |group: &'r Group| Line { group, identity: identity(report, group), cells: Vec::new() };
+        let mut table = Self { columns: Vec::new(), lines: report.groups.iter().map(line).collect() };
+        let total: f64 = report.groups.iter().filter_map(|group| group.time).sum();
+        table.add(["", "time", "%"], |group| group.time.map(|time| (time, text::short(100.0 * time / total))));
+        table.add(["", "n", ""], |group| Some((group.launches as f64, text::brief(group.launches))));
+
+        let rows: Vec<_> = report.groups.iter().take(1).flat_map(|group| report.rows(group)).collect();
+        let label = |row: &Row| report.definitions.merged().metrics.get(&row.metric.request.name)?.label.clone();
+        let is_headline = |row: &Row| row.metric.request.explicit || label(row).is_some();
+        let any = rows.iter().any(is_headline);
+        for row in rows.iter().filter(|row| row.is_wanted() && (is_headline(row) || !any)) {
+            let (name, unit) = (&row.metric.request.label, &row.metric.unit);
+            let label = label(row).unwrap_or_else(|| name.replacen(['.', '_'], " ", 1));
+            let (first, second) = label.split_once(' ').unwrap_or(("", &label));
+            let values =
+                report.groups.iter().take(SCALED_BY).filter_map(|group| Some(report.value(group, name).ok()?.0));
+            let (divisor, shown) = text::scale(unit, values.chain(row.metric.peak).fold(0.0, f64::max));
+            // Each time has its own unit, and a label may have said what there is so much of.
+            let timed = unit == "ns";
+            let heading = [first, second, if timed { "" } else { shown.trim_start_matches(&label) }];
+            table.add(heading, |group| {
+                let (value, row) = report.value(group, name).ok()?;
+                let number = if timed { text::duration(value) } else { text::short(value / divisor) };
+                Some((value, format!("{}{number}", mark(&row))))
+            });
+        }
+        table
+    }
+
+    fn add(&mut self, heading: [&str; 3], cell: impl Fn(&Group) -> Option<(f64, String)>) {
+        let heading = heading.map(|words| text::shorten(words, 20));
+        // There is room beside the unit for the arrow that marks the ranking column.
+        let mut width = text::width(&heading[0]).max(text::width(&heading[1])).max(text::width(&heading[2]) + 1);
+        for line in &mut self.lines {
+            let (value, text) = cell(line.group).unzip();
+            let text = text.unwrap_or_else(|| "-".to_owned());
+            width = width.max(text::width(&text));
+            line.cells.push((value, text));
+        }
+        self.columns.push(Column { heading, width });
+    }
+
+    /// Lines with no value come last either way.
+    pub fn sort(&mut self, column: usize, ascending: bool) {
+        let key =
+            |line: &Line| line.cells[column].0.map_or(f64::INFINITY, |value| if ascending { value } else { -value });
+        self.lines.sort_by(|a, b| key(a).total_cmp(&key(b)));
+    }
+}
+
+fn identity(report: &Report, group: &Group) -> Identity {
+    let process = group.rank.map(|rank| format!("rank {rank}")).or(group.pid.map(|pid| format!("pid {pid}")));
+    let place =
+        process.into_iter().chain(group.gpu.map(|gpu| format!("GPU {gpu}"))).filter(|_| report.options.per_rank);
+    let place = place.map(|part| part + " ").collect();
+    (group.kernel.clone(), group.code, report.device(group).name.clone(), place)
+}
