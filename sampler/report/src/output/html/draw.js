@@ -22,6 +22,7 @@ const chart = (width, height, name, ...children) =>
   svg("svg", { class: "wide", viewBox: `0 0 ${width} ${height}`, role: "img", "aria-label": name }, children);
 
 const DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
+const WHOLE = new Intl.NumberFormat("en");
 const LARGE = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, notation: "compact" });
 const LADDERS = { ns: ["ns", "µs", "ms", "s"], "GB/s": ["GB/s", "TB/s"], "GFLOP/s": ["GFLOP/s", "TFLOP/s", "PFLOP/s"], "GIOP/s": ["GIOP/s", "TIOP/s"] };
 
@@ -38,14 +39,15 @@ function quantity(value, unit) {
   return number(value / 1000 ** step) + (unit === "%" ? "" : " ") + ladder[step];
 }
 
-function rowsOf(kernel) {
-  kernel.unpacked ??= kernel.rows.map(([metric, status, note, samples, value, low, high, ...rest]) => ({
-    ...report.metrics[metric], status, note: report.notes[note], samples, value, low, high,
-    spread: rest[0] == null ? null : rest.slice(0, 5), course: rest[5],
-  }));
-  return kernel.unpacked;
+const unpack = ([metric, status, note, samples, value, low, high, ...rest]) => ({
+  ...report.metrics[metric], status, note: report.notes[note], samples, value, low, high,
+  spread: rest[0] == null ? null : rest.slice(0, 5), course: rest[5],
+});
+const rowsOf = (kernel) => kernel.rows.map(unpack);
+function rowOf(kernel, name) {
+  const row = kernel.rows.find(([at]) => report.metrics[at].name === name && report.metrics[at].instance == null);
+  return row && unpack(row);
 }
-const rowOf = (kernel, name) => rowsOf(kernel).find((row) => row.name === name && row.instance == null);
 
 // A value with the marks of the terminal's tables.
 function marked(row, unit = row?.unit) {
@@ -60,7 +62,7 @@ function select(name, choices, changed) {
 // A table that is searched and sorted. A column has a `heading`, a `cell` for each item, and perhaps a `key`.
 // Only the first rows are drawn, since layout is what takes time.
 function table(items, columns, words, isChosen = () => false) {
-  const STEP = 150;
+  const STEP = 60;
   const [body, more] = [html("tbody", {}), html("p", { class: "faint" })];
   let [terms, order, sign, limit] = [[], null, 1, STEP];
   const draw = () => {
@@ -69,7 +71,7 @@ function table(items, columns, words, isChosen = () => false) {
     if (order) found.sort((a, b) => sign * (key(b) - key(a)));
     const cells = (item) => columns.map((column) => html("td", { class: column.kind ?? "" }, column.cell(item)));
     body.replaceChildren(...found.slice(0, limit).map((item) => html("tr", { "aria-selected": isChosen(item) }, cells(item))));
-    const extend = html("button", { class: "name", click: () => ((limit += 4 * STEP), draw()) }, "Show more");
+    const extend = html("button", { class: "name", click: () => ((limit += 5 * STEP), draw()) }, "Show more");
     more.replaceChildren(...(found.length > limit ? [`${limit} of ${found.length}. `, extend] : found.length ? [] : ["Nothing matches."]));
   };
   const sort = (column) => () => (([sign, order] = [order === column ? -sign : 1, column]), draw());

@@ -20,7 +20,7 @@ pub const HTML_SETS: [&str; 3] = [crate::OVERVIEW, "speed_of_light", "memory_cha
 /// The kernels on a page. The rest are only counted.
 const KERNELS: usize = 2000;
 /// Once this many bytes are spent on all of each kernel's metrics, later kernels get the overview's columns alone.
-const FULL_BYTES: usize = 6 << 20;
+const FULL_BYTES: usize = 4 << 20;
 /// Some C++ names run to tens of kilobytes.
 const NAME: usize = 600;
 

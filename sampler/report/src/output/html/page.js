@@ -24,7 +24,7 @@ function page() {
     { heading: "#", cell: (at) => String(at + 1), key: (at) => -at },
     { heading: "Kernel", kind: "words", cell: (at) => [link(at), html("div", { class: "faint" }, titles[at].join(", "))] },
     { heading: "time", cell: (at) => (kernels[at].time == null ? "–" : `${((100 * kernels[at].time) / report.time).toFixed(1)}%`), key: (at) => kernels[at].time },
-    { heading: "launches", cell: (at) => kernels[at].launches.toLocaleString("en"), key: (at) => kernels[at].launches },
+    { heading: "launches", cell: (at) => WHOLE.format(kernels[at].launches), key: (at) => kernels[at].launches },
     ...[...headed.values()].map(({ name, heading, description, unit }) => ({
       heading, title: `${name}: ${description}`, key: (at) => rowOf(kernels[at], name)?.value,
       cell: (at) => marked(rowOf(kernels[at], name), unit.startsWith(heading) ? "" : unit),
