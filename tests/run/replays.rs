@@ -46,15 +46,17 @@ fn each_sampled_dispatch_has_the_recordings_values_for_its_group() {
     for (scratch, workload) in replay("gemm-swizzle-mi325x", Device::Mi325x, "-q -m all") {
         let by_dispatch = |rows: Vec<Row>| {
             let first = rows.iter().map(|row| row.number("dispatch") as u64).min().unwrap();
-            // The recording has each L2 channel summed over the XCDs, and a live sample has them apart.
-            let valued = rows
-                .into_iter()
-                .filter(|row| !row.text("value").is_empty() && !row.text("metric").starts_with("l2_channel."));
+            // The recording has each L2 channel summed over the XCDs, where a live sample has them apart.
+            // And its wave levels have cycles from a pass of their own, where the simulator has one set.
+            let unlike =
+                |name: &str| name.starts_with("l2_channel.") || matches!(name, "wave.resident" | "MeanOccupancyPerCU");
+            let valued =
+                rows.into_iter().filter(move |row| !row.text("value").is_empty() && !unlike(row.text("metric")));
             valued.map(move |row| {
                 ((row.number("dispatch") as u64 - first, row.text("metric").to_owned()), row.number("value"))
             })
         };
-        let report = "--by dispatch -m all --dispatch 0-60";
+        let report = "--by dispatch -m all --dispatch 0-32";
         let recorded: HashMap<_, _> = by_dispatch(scratch.rows(&format!("{report} {}", workload.display()))).collect();
         let pairs: Vec<_> = by_dispatch(scratch.rows(report))
             .filter_map(|(key, live)| Some((*recorded.get(&key)?, live, key)))

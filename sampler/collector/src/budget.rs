@@ -20,7 +20,7 @@ const RESERVE: i64 = ALLOWANCE / 4;
 /// What a sample is taken to cost until one has been measured.
 pub(crate) const FIRST_COST: u64 = 200_000;
 /// What a sample costs beyond what is timed: its first and last barrier, and the host's part.
-const UNTIMED_COST: f64 = 4_000.0;
+pub(crate) const UNTIMED_COST: u64 = 4_000;
 /// The mean number of launches between samples of a shape whose time isn't known yet.
 const FIRST_GAP: u32 = 2000;
 /// The part of the budget that is spent. The rest is for chance, and for what isn't measured.
@@ -196,7 +196,7 @@ impl Governor {
 
     pub fn probability(&self, times: &Recent, cost: f64) -> f64 {
         let weight = times.uncertainty().zip(self.typical).map_or(1.0, |(own, typical)| own / typical);
-        self.share * self.scale * weight.clamp(0.5, 2.0) * times.mean / (cost + UNTIMED_COST)
+        self.share * self.scale * weight.clamp(0.5, 2.0) * times.mean / (cost + UNTIMED_COST as f64)
     }
 }
 

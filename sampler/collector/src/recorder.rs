@@ -19,7 +19,7 @@ use sampler_metrics::DispatchField;
 
 use crate::{
     Chosen, Gpu, Session, Skip,
-    budget::{Governor, Period, Recent},
+    budget::{Governor, Period, Recent, UNTIMED_COST},
     census::Shape,
     counters::Reducer,
     histograms::{Headlines, Room, Series},
@@ -213,7 +213,7 @@ impl Recorder {
         self.overhead.gpu += cost;
         match phase {
             Phase::Steady => self.governor.spend(cost),
-            _ => self.session.allowance.charge(cost as i64 - chosen.charged as i64),
+            _ => self.session.allowance.charge((cost + UNTIMED_COST) as i64 - chosen.charged as i64),
         }
         if measured.words.is_some() || !shape.gpu.has_counters() {
             gpu.cost.add(measured.cost as f64);
