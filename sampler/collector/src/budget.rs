@@ -1,7 +1,8 @@
 //! Which launches to sample, and with which counter group.
 //!
-//! - **Opening.** A process has an allowance, from which every launch is sampled. The last quarter
-//!   of it is kept for shapes that haven't yet had each group once.
+//! - **Opening.** A process has an allowance, from which every launch is sampled. A part of it is
+//!   kept for shapes that haven't yet had each group once, and a part of that for first samples.
+//!   Earlier samples that cost more than was foreseen can't use those up.
 //! - **Steady.** Afterwards each launch is sampled with a probability, so no period in the app can
 //!   fall into step. A shape that takes `d` for each launch, where a sample costs `c`, gets
 //!   `share × d / c`: the cost is that share of its time, and samples go where the time is. Shapes
@@ -15,8 +16,10 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::R
 
 use sampler_capture::Phase;
 
-const ALLOWANCE: i64 = 100_000_000;
-const RESERVE: i64 = ALLOWANCE / 4;
+/// The allowance: for any opening sample, for covering shapes, and for their first samples.
+const OPEN: i64 = 70_000_000;
+const RESERVE: i64 = 20_000_000;
+const OVERDRAFT: i64 = 10_000_000;
 /// What a sample is taken to cost until one has been measured.
 pub(crate) const FIRST_COST: u64 = 200_000;
 /// What a sample costs beyond what is timed: its first and last barrier, and the host's part.
@@ -29,6 +32,8 @@ const AIM: f64 = 0.9;
 const COVERING: f64 = 0.3;
 /// The time in which a debt is paid off, and of which savings are kept.
 const HORIZON: f64 = 1e9;
+/// No debt stops sampling altogether.
+const LEAST_SCALE: f64 = 0.05;
 
 /// When a shape is sampled next.
 pub(crate) struct Schedule {
@@ -85,23 +90,31 @@ impl Schedule {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Charge {
+    cost: i64,
+    reserved: bool,
+}
+
 /// The app threads' side.
 pub(crate) struct Allowance {
-    left: AtomicI64,
+    open: AtomicI64,
+    reserve: AtomicI64,
     /// Set when a shape couldn't be covered.
     refused: AtomicBool,
 }
 
 impl Allowance {
     pub fn new() -> Self {
-        Self { left: AtomicI64::new(ALLOWANCE), refused: AtomicBool::new(false) }
+        Self { open: AtomicI64::new(OPEN), reserve: AtomicI64::new(RESERVE), refused: AtomicBool::new(false) }
     }
 
     #[inline]
     pub fn choose(&self, schedule: &Schedule, ordinal: u64, groups: usize) -> Option<Phase> {
         if schedule.opening.load(Relaxed) {
-            let covered = schedule.turns.load(Relaxed) >= groups.max(1) as u64;
-            if self.left.load(Relaxed) > if covered { RESERVE } else { 0 } {
+            let turns = schedule.turns.load(Relaxed);
+            let (covered, floor) = (turns >= groups.max(1) as u64, if turns == 0 { -OVERDRAFT } else { 0 });
+            if self.open.load(Relaxed) > 0 || (!covered && self.reserve.load(Relaxed) > floor) {
                 return Some(if ordinal == 1 { Phase::Cold } else { Phase::Opening });
             } else if covered {
                 schedule.opening.store(false, Relaxed);
@@ -116,8 +129,20 @@ impl Allowance {
         })
     }
 
-    pub fn charge(&self, cost: i64) {
-        self.left.fetch_sub(cost, Relaxed);
+    /// Pays for an opening sample, at what it is expected to cost.
+    pub fn charge(&self, cost: u64) -> Charge {
+        let charge = Charge { cost: cost as i64, reserved: self.open.load(Relaxed) <= 0 };
+        self.account(charge).fetch_sub(charge.cost, Relaxed);
+        charge
+    }
+
+    /// Corrects that to what it did cost.
+    pub fn settle(&self, charge: Charge, cost: u64) {
+        self.account(charge).fetch_sub(cost as i64 - charge.cost, Relaxed);
+    }
+
+    fn account(&self, charge: Charge) -> &AtomicI64 {
+        if charge.reserved { &self.reserve } else { &self.open }
     }
 }
 
@@ -181,13 +206,15 @@ impl Governor {
         // The host's cost is each rank's own: it stalls no GPU, so no other rank waits for it.
         let aim = AIM * self.budget;
         let mut share = (aim - period.host as f64 / elapsed).max(aim / 4.0) / self.ranks;
-        let left = allowance.left.load(Relaxed);
-        if allowance.refused.swap(false, Relaxed) || left < 0 {
-            allowance.charge(-((COVERING * share * elapsed) as i64).min(RESERVE - left).max(0));
+        let reserve = allowance.reserve.load(Relaxed);
+        if allowance.refused.swap(false, Relaxed) || reserve < 0 {
+            allowance.reserve.fetch_add(((COVERING * share * elapsed) as i64).min(RESERVE - reserve), Relaxed);
             share *= 1.0 - COVERING;
         }
+        // What the opening took beyond its allowance is a debt like any other.
+        self.balance += allowance.open.fetch_max(0, Relaxed).min(0) as f64;
         self.balance = (self.balance + share * elapsed).min(share * HORIZON / 4.0);
-        self.scale = 1.0 / (1.0 + (-self.balance / (share * HORIZON)).max(0.0)).powi(2);
+        self.scale = (1.0 + (-self.balance / (share * HORIZON)).max(0.0)).powi(-2).max(LEAST_SCALE);
         self.share = share / period.gpus.max(1) as f64;
         let weighed = shapes.filter_map(|(times, launches)| Some((times.mean * launches as f64, times.uncertainty()?)));
         let (time, sum) = weighed.fold((0.0, 0.0), |(time, sum), (own, value)| (time + own, sum + own * value));

@@ -213,7 +213,7 @@ impl Recorder {
         self.overhead.gpu += cost;
         match phase {
             Phase::Steady => self.governor.spend(cost),
-            _ => self.session.allowance.charge((cost + UNTIMED_COST) as i64 - chosen.charged as i64),
+            _ => self.session.allowance.settle(chosen.charge, cost + UNTIMED_COST),
         }
         if measured.words.is_some() || !shape.gpu.has_counters() {
             gpu.cost.add(measured.cost as f64);

@@ -24,7 +24,7 @@ use sampler_metrics::Definitions;
 
 use crate::{
     Kernel, Launch, Pace, Resources, Source,
-    budget::{Allowance, FIRST_COST},
+    budget::{Allowance, Charge, FIRST_COST, UNTIMED_COST},
     census::{Census, Shape},
     collector,
     counters::Reducer,
@@ -65,7 +65,7 @@ pub struct Chosen {
     pub(crate) position: Position,
     pub(crate) launch: Launch,
     /// What was taken from the allowance for it.
-    pub(crate) charged: u64,
+    pub(crate) charge: Charge,
     /// The thread that launched it, in a trace.
     pub(crate) thread: i32,
 }
@@ -291,7 +291,7 @@ impl Session {
             Some(pass) => usize::from(pass) % gpu.groups.max(1),
             None => shape.schedule.group(gpu.groups, self.seed ^ u64::from(shape.id.0)),
         };
-        Some(Chosen { group, phase, shape, position, launch: *launch, charged: 0, thread: 0 })
+        Some(Chosen { group, phase, shape, position, launch: *launch, charge: Charge::default(), thread: 0 })
     }
 
     /// Says that the sample is being taken, and whether with its group's counters.
@@ -303,8 +303,7 @@ impl Session {
             chosen.thread = THREAD.try_with(|thread| *thread).unwrap_or(0);
         }
         if chosen.phase != Phase::Steady {
-            chosen.charged = chosen.shape.gpu.cost.load(Relaxed);
-            self.allowance.charge(chosen.charged as i64);
+chosen.charge = self.allowance.charge(chosen.shape.gpu.cost.load(Relaxed) + UNTIMED_COST);
         }
     }
 

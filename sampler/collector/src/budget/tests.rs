@@ -16,7 +16,7 @@ fn overhead(duration: u64, cost: u64, queues: u64, ranks: u32) -> f64 {
             if phase == Phase::Steady {
                 governor.spend(cost)
             } else {
-                allowance.charge(cost as i64)
+                allowance.settle(allowance.charge(0), cost)
             }
             spent += if tick >= 40 { cost } else { 0 };
         }
@@ -51,7 +51,8 @@ fn a_busy_shape_leaves_enough_of_the_allowance_to_cover_a_new_one() {
             .map(|ordinal| {
                 let phase = allowance.choose(schedule, ordinal, 3).filter(|&phase| phase != Phase::Steady)?;
                 schedule.took(true);
-                allowance.charge(1_000_000);
+                // Far more than was foreseen.
+ allowance.settle(allowance.charge(1000), if launches > 5 { 900_000_000 } else { 1_000_000 });
                 Some(phase)
             })
             .collect();
