@@ -303,7 +303,7 @@ impl Session {
             chosen.thread = THREAD.try_with(|thread| *thread).unwrap_or(0);
         }
         if chosen.phase != Phase::Steady {
-chosen.charge = self.allowance.charge(chosen.shape.gpu.cost.load(Relaxed) + UNTIMED_COST);
+            chosen.charge = self.allowance.charge(chosen.shape.gpu.cost.load(Relaxed) + UNTIMED_COST);
         }
     }
 

@@ -66,11 +66,10 @@ pub struct Commands {
 
 impl Commands {
     /// Only while no packet of theirs is running.
-    pub fn results(&self, words: &mut Vec<u64>) {
-        words.clear();
+    pub fn results(&self) -> &[u64] {
         // SAFETY: the buffer has this many words and is never freed. The GPU finished writing it before
         // it made the progress that the caller has seen, and won't again until the caller lets it.
-        words.extend_from_slice(unsafe { std::slice::from_raw_parts(self.results.0 as *const u64, self.results.1) });
+        unsafe { std::slice::from_raw_parts(self.results.0 as *const u64, self.results.1) }
     }
 }
 

@@ -178,7 +178,7 @@ impl Hardware for Agent {
         })
     }
 
-    fn results(slot: &Slot, words: &mut Vec<u64>) {
-        slot.commands.iter().for_each(|commands| commands.results(words));
+    fn results(slot: &Slot) -> &[u64] {
+        slot.commands.as_ref().map_or(&[], Commands::results)
     }
 }

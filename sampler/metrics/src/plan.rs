@@ -91,6 +91,11 @@ impl Bin {
 }
 
 impl Catalog<'_> {
+    /// Refuses what [`Self::plan`] would, and mostly with no work: a reading takes at most two slots.
+    pub fn check_plan(&self, terms: &[String]) -> Result<(), PlanError> {
+        if self.blocks.values().all(|&limit| limit >= 2) { Ok(()) } else { self.plan(&self.select(terms)).map(drop) }
+    }
+
     /// Plans for those of `requests` that this architecture supports.
     pub fn plan(&self, requests: &[Request]) -> Result<Plan, PlanError> {
         let limits: Vec<usize> = self.blocks.values().copied().collect();

@@ -59,7 +59,8 @@ pub trait Hardware: Send + Sync + 'static {
     fn slot(&self, group: Option<usize>) -> Result<(Self::Slot, usize), String>;
     fn turnstile(slot: &Self::Slot) -> Signal;
     fn times(&self, slot: &Self::Slot, timing: Self::Timing) -> Option<Times>;
-    fn results(slot: &Self::Slot, words: &mut Vec<u64>);
+    /// Asked for only between a sample's end and the opening of the turnstile.
+    fn results(slot: &Self::Slot) -> &[u64];
 }
 
 /// A sample on its way.

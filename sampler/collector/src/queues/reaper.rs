@@ -24,7 +24,6 @@ pub(super) struct Reaper<H: Hardware> {
     arbiter: Arbiter,
     turns: Turns,
     slot_bytes: usize,
-    words: Vec<u64>,
     nap: Duration,
     /// The session's launches at the last look, and when that last changed.
     launches: (u64, u64),
@@ -40,7 +39,6 @@ impl<H: Hardware> Reaper<H> {
             arbiter: Arbiter::new(queues.session.settings.isolate_limit().as_nanos() as u64),
             turns,
             slot_bytes,
-            words: Vec::new(),
             nap: NAPS.0,
             launches: (0, 0),
         }
@@ -75,7 +73,7 @@ impl<H: Hardware> Reaper<H> {
         count
     }
 
-    fn read(&mut self, ticket: &Ticket<H>, shared: bool, clashed: bool, intruded: bool, recorder: &mut Recorder) {
+    fn read(&self, ticket: &Ticket<H>, shared: bool, clashed: bool, intruded: bool, recorder: &mut Recorder) {
         let Queues { session, gpu, hardware, .. } = self.queues;
         let Entry { slot, users, doubtful } = ticket.entry;
         // During a clash the turnstiles stand open, so a slot's other users may have overtaken this one.
@@ -91,10 +89,7 @@ impl<H: Hardware> Reaper<H> {
             }
             return;
         };
-        let words = (counted && !clashed && !intruded).then(|| {
-            H::results(slot, &mut self.words);
-            &self.words[..]
-        });
+        let words = (counted && !clashed && !intruded).then(|| H::results(slot));
         recorder.sample(
             &ticket.chosen,
             &Measured {
