@@ -172,7 +172,6 @@ impl Recent {
 pub(crate) struct Governor {
     /// The share of the time that the job may lose.
     budget: f64,
-    ranks: f64,
     /// The share of a GPU's time for steady samples, before any debt.
     share: f64,
     balance: f64,
@@ -186,14 +185,14 @@ pub(crate) struct Period {
     pub elapsed: u64,
     /// The collector's CPU time.
     pub host: u64,
+    pub ranks: u32,
     /// The GPUs that had launches. Like ranks, they may be waiting for each other.
     pub gpus: usize,
 }
 
 impl Governor {
     pub fn new(budget: f64, ranks: u32) -> Self {
-        let ranks = f64::from(ranks.max(1));
-        Self { budget, ranks, share: AIM * budget / ranks, balance: 0.0, typical: None, scale: 1.0 }
+        Self { budget, share: AIM * budget / f64::from(ranks.max(1)), balance: 0.0, typical: None, scale: 1.0 }
     }
 
     pub fn spend(&mut self, cost: u64) {
@@ -205,7 +204,7 @@ impl Governor {
         let elapsed = period.elapsed.max(1) as f64;
         // The host's cost is each rank's own: it stalls no GPU, so no other rank waits for it.
         let aim = AIM * self.budget;
-        let mut share = (aim - period.host as f64 / elapsed).max(aim / 4.0) / self.ranks;
+        let mut share = (aim - period.host as f64 / elapsed).max(aim / 4.0) / f64::from(period.ranks.max(1));
         let reserve = allowance.reserve.load(Relaxed);
         if allowance.refused.swap(false, Relaxed) || reserve < 0 {
             allowance.reserve.fetch_add(((COVERING * share * elapsed) as i64).min(RESERVE - reserve), Relaxed);

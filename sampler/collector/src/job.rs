@@ -1,6 +1,14 @@
 //! What a launcher such as mpirun, srun or torchrun tells a process about its job.
 
-use std::{env, fs, os::unix::process::parent_id, process, time::SystemTime};
+use std::{
+    env, fs,
+    os::unix::process::parent_id,
+    path::Path,
+    process,
+    time::{Duration, SystemTime},
+};
+
+use sampler_capture::EXTENSION;
 
 /// Rank and size, innermost launcher first: torchrun often runs inside one Slurm task.
 const LAUNCHERS: [(&str, &str); 5] = [
@@ -18,6 +26,37 @@ fn variable(name: &str) -> Option<String> {
 /// This process's rank, and how many there are.
 pub fn rank() -> Option<(u32, u32)> {
     LAUNCHERS.iter().find_map(|(rank, size)| Some((variable(rank)?.parse().ok()?, variable(size)?.parse().ok()?)))
+}
+
+/// The number of processes that may be waiting for each other.
+pub(crate) struct Peers {
+    count: u32,
+    /// When they were last counted, in nanoseconds; none where the launcher has said.
+    counted: Option<u64>,
+}
+
+impl Peers {
+    /// A capture that was written to this lately is of a process that is launching kernels.
+    const LATELY: Duration = Duration::from_secs(2);
+
+    pub fn new() -> Self {
+        rank().map_or(Self { count: 1, counted: Some(0) }, |(_, count)| Self { count, counted: None })
+    }
+
+    /// Workers that an app starts itself, as vLLM does, have no variable to tell, so the run's captures are counted.
+    pub fn count(&mut self, run: &Path, now: u64) -> u32 {
+        let every = Self::LATELY.as_nanos() as u64;
+        if self.counted.is_some_and(|counted| counted < every || now - counted >= every) {
+            let is_recent = |file: &fs::DirEntry| {
+                let written = file.metadata().and_then(|metadata| metadata.modified());
+                written.is_ok_and(|written| written.elapsed().unwrap_or_default() < Self::LATELY)
+            };
+            let files = fs::read_dir(run).into_iter().flatten().flatten();
+            let captures = files.filter(|file| file.path().extension().is_some_and(|extension| extension == EXTENSION));
+            (self.count, self.counted) = (captures.filter(is_recent).count().max(1) as u32, Some(now));
+        }
+        self.count
+    }
 }
 
 /// A name for a run's folder, on which the ranks of a job agree.
@@ -46,4 +85,21 @@ fn parent() -> Option<String> {
 pub(crate) fn id() -> Option<(String, String)> {
     let id = ["SLURM_JOB_ID", "FLUX_JOB_ID", "PBS_JOBID", "LSB_JOBID"].into_iter().find_map(variable)?;
     Some(("job".to_owned(), id))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn without_a_launcher_the_peers_are_the_processes_that_are_writing() {
+        let run = tempfile::tempdir().unwrap();
+        let (now, hour) = (SystemTime::now(), Duration::from_secs(3600));
+        for (name, written) in
+            [("a.sampler", now + hour), ("b.sampler", now + hour), ("old.sampler", now - hour), (".control", now)]
+        {
+            fs::File::create(run.path().join(name)).unwrap().set_modified(written).unwrap();
+        }
+        assert_eq!(Peers { count: 1, counted: Some(0) }.count(run.path(), 0), 2);
+    }
 }

@@ -74,6 +74,7 @@ pub struct Recorder {
     skips: [u64; Skip::REASONS.len()],
     room: Room,
     governor: Governor,
+    peers: job::Peers,
     overhead: Overhead,
     /// The session's launches at the last flush, and whether a sample has come since.
     launches: u64,
@@ -97,6 +98,7 @@ impl Recorder {
             skips: Default::default(),
             room: Room::default(),
             governor: Governor::new(settings.budget(), job::rank().map_or(1, |(_, ranks)| ranks)),
+            peers: job::Peers::new(),
             overhead: Overhead::default(),
             launches: 0,
             sampled: false,
@@ -261,7 +263,12 @@ impl Recorder {
         let host =
             clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(0, |time| Duration::from(time).as_nanos() as u64);
         let gpus = active.iter().map(|(shape, ..)| shape.gpu.id).collect::<BTreeSet<_>>().len();
-        let period = Period { elapsed: now - self.overhead.elapsed, host: host - self.overhead.host, gpus };
+        let period = Period {
+            elapsed: now - self.overhead.elapsed,
+            host: host - self.overhead.host,
+            ranks: self.peers.count(&session.folder, now),
+            gpus,
+        };
         self.governor.adjust(
             &session.allowance,
             &period,

@@ -5,7 +5,7 @@ fn overhead(duration: u64, cost: u64, queues: u64, ranks: u32) -> f64 {
     fastrand::seed(duration ^ cost);
     let (allowance, schedule, mut governor) = (Allowance::new(), Schedule::new(), Governor::new(0.01, ranks));
     let (mut times, mut ordinal, mut spent) = (Recent::default(), 0, 0);
-    let period = Period { elapsed: 250_000_000, host: 0, gpus: 1 };
+    let period = Period { elapsed: 250_000_000, host: 0, ranks, gpus: 1 };
     for tick in 0..120 {
         let launches = period.elapsed / duration * queues;
         for _ in 0..launches {

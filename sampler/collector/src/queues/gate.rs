@@ -211,7 +211,7 @@ impl Arbiter {
         open.fold(false, |any, (_, queue)| any | (queue.tail().0.fetch_and(!1, Ordering::AcqRel) & 1 == 1))
     }
 
-    /// Restarts the time limit, as another process is getting on with its turn.
+    /// Restarts the time limit, as something that the queues wait for is getting on.
     pub fn be_patient(&mut self, now: u64) {
         self.moved = now;
     }

@@ -85,6 +85,8 @@ struct Lane<H: Hardware> {
     runs: ArrayQueue<Run>,
     tail: Tail,
     activity: Activity,
+    /// Set when it gets work, and cleared by the collector.
+    woke: AtomicBool,
     /// Slots for times alone.
     timers: Slots<H::Slot>,
     state: AtomicU8,
@@ -194,6 +196,7 @@ impl<H: Hardware> Queues<H> {
                     runs: ArrayQueue::new(runs),
                     tail: Tail::default(),
                     activity: Activity::default(),
+                    woke: AtomicBool::new(false),
                     timers: Slots::new(),
                     state: AtomicU8::new(FREE),
                     final_mark: AtomicU64::new(0),

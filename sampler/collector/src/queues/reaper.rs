@@ -25,8 +25,9 @@ pub(super) struct Reaper<H: Hardware> {
     turns: Turns,
     slot_bytes: usize,
     nap: Duration,
-    /// The session's launches at the last look, and when that last changed.
-    launches: (u64, u64),
+    /// The progress of all lanes at the last look, and when this process last had work on the GPU.
+    progress: u64,
+    worked: Option<u64>,
 }
 
 impl<H: Hardware> Reaper<H> {
@@ -40,7 +41,8 @@ impl<H: Hardware> Reaper<H> {
             turns,
             slot_bytes,
             nap: NAPS.0,
-            launches: (0, 0),
+            progress: 0,
+            worked: None,
         }
     }
 
@@ -142,11 +144,13 @@ impl<H: Hardware> Reaper<H> {
     /// Takes the counters from, or leaves them to, other processes. Tells whether new samples may use them.
     fn take_turns(&mut self, now: u64, in_flight: bool) -> bool {
         let Queues { session, holder, isolating, .. } = self.queues;
-        if self.launches.0 != session.launches() || self.lanes.iter().any(|lane| lane.activity.is_busy(lane.progress()))
+        let progress = self.arbiter.queues.iter().map(|standing| standing.progress).sum();
+        let works = |lane: &&&Lane<H>| lane.woke.swap(false, Relaxed) || lane.activity.is_busy(lane.progress());
+        if (std::mem::replace(&mut self.progress, progress) != progress) | (self.lanes.iter().filter(works).count() > 0)
         {
-            self.launches = (session.launches(), now);
+            self.worked = Some(now);
         }
-        let active = self.launches.0 > 0 && now - self.launches.1 < Pace::Idle.nap().as_nanos() as u64;
+        let active = self.worked.is_some_and(|worked| now - worked < Pace::Idle.nap().as_nanos() as u64);
         self.turns.set_running(active && (!isolating || self.arbiter.is_inside(false)));
         let needed = if *isolating { self.arbiter.backlog().1 } else { active && session.is_sampling() };
         if !self.turns.is_ours() {
@@ -182,13 +186,17 @@ impl<H: Hardware> Reaper<H> {
 
 impl<H: Hardware> Source for Reaper<H> {
     fn poll(&mut self, recorder: &mut Recorder) -> State {
-        let now = self.queues.session.now();
         self.lanes.extend(self.queues.lanes().skip(self.lanes.len()));
         self.pending.resize_with(self.lanes.len(), VecDeque::new);
         let retired: Vec<_> =
             (0..self.lanes.len()).filter(|&at| self.lanes[at].state.load(Acquire) == RETIRED).collect();
-        self.arbiter.observe(&self.lanes, now);
+        self.arbiter.observe(&self.lanes, self.queues.session.now());
         let reaped = self.reap(recorder);
+        // Recording can take long, and a queue that waited for that was not stuck.
+        let now = self.queues.session.now();
+        if reaped > 0 {
+            self.arbiter.be_patient(now);
+        }
         retired.into_iter().for_each(|index| self.retire(index));
 
         let in_flight = self.pending.iter().any(|tickets| !tickets.is_empty());

@@ -111,6 +111,7 @@ impl<H: Hardware> Submitter<H> {
     }
 
     fn begin(&self, sample: Option<u64>) -> bool {
+        self.lane.woke.store(true, Relaxed);
         let others = self.queues.lanes().filter(|&lane| !std::ptr::eq(lane, self.lane));
         self.lane.activity.begin(sample, others.map(|lane| (&lane.activity, lane.progress())))
     }
