@@ -5,15 +5,11 @@ use vgpu::{Device, Printed};
 
 use crate::{
     report::hits,
-    rig::{BUDGET, EVERY, ISOLATE, Rig, Steady, rigs_in_every_mode, rigs_with, succeed, together, wait_until},
+    rig::{BUDGET, EVERY, ISOLATE, Steady, rigs_in_every_mode, rigs_with, succeed, together, wait_until},
 };
 
-fn survives_full_rings(rig: &Rig) -> bool {
-    rig.runtime.intercepts_full_rings()
-}
-
-fn passes_in_every_mode(scenario: &str, suits: fn(&Rig) -> bool) {
-    for (rig, mode) in rigs_in_every_mode().filter(|(rig, _)| suits(rig)) {
+fn passes_in_every_mode(scenario: &str) {
+    for (rig, mode) in rigs_in_every_mode() {
         rig.assert_right_for(mode, &rig.sample(mode, scenario).printed());
     }
 }
@@ -21,13 +17,13 @@ fn passes_in_every_mode(scenario: &str, suits: fn(&Rig) -> bool) {
 // A1
 #[test]
 fn a_kernel_that_waits_for_a_later_one_finishes_and_both_are_counted() {
-    passes_in_every_mode("waits-on-later", |_| true);
+    passes_in_every_mode("waits-on-later");
 }
 
 // A2
 #[test]
 fn launches_behind_a_signal_that_the_host_drops_later_return() {
-    passes_in_every_mode("held-back --count 4000", survives_full_rings);
+    passes_in_every_mode("held-back --count 4000");
 }
 
 // A3
@@ -48,7 +44,7 @@ fn a_hundred_thousand_unsynchronized_dispatches_finish_in_bounded_memory() {
     // A slot of two pages for each dispatch would be 800 MB. The runtime's own backlog is some 50 MB.
     const BOUND_KIB: u64 = 200 << 10;
     for mode in [BUDGET, EVERY] {
-        for rig in rigs_with(Device::Mi210).filter(|rig| mode == BUDGET || survives_full_rings(rig)) {
+        for rig in rigs_with(Device::Mi210).filter(|rig| mode == BUDGET || rig.runtime.intercepts_full_rings()) {
             let peak = |printed: &Printed| printed.number("peak_rss_kib");
             let bare = succeed(rig.command(rig.runtime.program("hsa")).args(SCENARIO.split(' '))).printed();
             let sampled = rig.sample(mode, SCENARIO).printed();
@@ -85,12 +81,11 @@ fn names_stay_right_while_queues_and_code_come_and_go() {
 // A7
 #[test]
 fn a_queue_keeps_its_priority_and_compute_unit_mask() {
-    passes_in_every_mode("queue-settings", |_| true);
+    passes_in_every_mode("queue-settings");
 }
 
 // A8
 #[test]
-#[ignore = "ROCr 5.2.3 aborts when samples fill its ring"]
 fn every_kernel_of_a_thousand_node_graph_is_seen() {
     for (rig, mode) in rigs_in_every_mode().filter(|(rig, _)| rig.runtime.hip_devices.contains(&rig.device)) {
         let printed = succeed(rig.launch("", mode).arg(rig.runtime.program("hip")).arg("1000")).printed();
@@ -101,7 +96,7 @@ fn every_kernel_of_a_thousand_node_graph_is_seen() {
 // A8
 #[test]
 fn batches_that_wrap_a_ring_of_64_slots_lose_nothing() {
-    passes_in_every_mode("wrapping-batch --ring 64 --batch 50 --count 20", survives_full_rings);
+    passes_in_every_mode("wrapping-batch --ring 64 --batch 50 --count 20");
 }
 
 // A9

@@ -41,7 +41,6 @@ fn the_apps_own_sdk_client_keeps_working() {
 
 // C1
 #[test]
-#[ignore = "filters and pauses are not named"]
 fn a_run_in_which_nothing_was_loaded_or_sampled_says_why() {
     for rig in rigs() {
         succeed(&mut rig.script(BUDGET, r#"unset HSA_TOOLS_LIB; "$HSA" launch"#)).assert_says("HSA_TOOLS_LIB");

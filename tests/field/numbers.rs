@@ -181,7 +181,7 @@ fn a_period_equal_to_the_number_of_groups_or_a_random_order_gives_unbiased_value
     let kernel = |name| format!("{{name: {name}, nanoseconds: 2000, cycle: [1, 1, 10], events: {{TA: {{{events}}}}}}}");
     let workload = ["left", "right"].map(kernel).join(", ");
     for (mode, order) in [(EVERY, ""), ("--overhead 100", ""), (EVERY, "--shuffle 1")] {
-        for rig in rigs_with(Device::Mi210).filter(|rig| rig.runtime.intercepts_full_rings()) {
+        for rig in rigs_with(Device::Mi210) {
             let rig = rig.with_workload(&workload);
             let scenario =
                 format!("launch --kernel left:4096:256 --kernel right:4096:256 --count 3000 --signals {order}");

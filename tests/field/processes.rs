@@ -186,6 +186,8 @@ fn hostile_names_and_arguments_stay_text_in_every_output() {
             assert_steers_no_terminal(&output(options));
         }
 
+        assert!(!output("--format html").contains("<script>alert"));
+
         let table = output("-m TCC_HIT --format csv");
         let rows: Vec<BTreeMap<String, String>> =
             csv::Reader::from_reader(table.as_bytes()).deserialize().map(Result::unwrap).collect();
@@ -217,7 +219,6 @@ fn a_kernel_that_finished_just_before_exit_is_in_the_capture() {
 
 // B8
 #[test]
-#[ignore = "min and max come from histogram buckets"]
 fn ten_million_launches_leave_memory_flat_and_the_capture_bounded() {
     for rig in rigs().filter(|rig| rig.runtime.intercepts_full_rings()) {
         let peak_kib = |launches: u64| {

@@ -1,6 +1,7 @@
 //! The benchmark behind `scripts/bench`: each section prints measured figures beside their targets.
 #![forbid(unsafe_code)]
 
+mod budget;
 mod host;
 mod measure;
 mod paths;
@@ -16,7 +17,8 @@ use crate::table::Table;
 
 type Section = fn(&mut Table) -> Result<()>;
 
-const SECTIONS: &[(&str, Section)] = &[("host", host::run), ("reports", reports::run), ("scale", scale::run)];
+const SECTIONS: &[(&str, Section)] =
+    &[("host", host::run), ("reports", reports::run), ("scale", scale::run), ("budget", budget::run)];
 
 fn main() -> Result<ExitCode> {
     let wanted: Vec<String> = env::args().skip(1).collect();
