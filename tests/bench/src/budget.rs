@@ -91,6 +91,8 @@ fn printed(command: &mut Command) -> Result<Printed> {
 
 fn report(path: &std::path::Path, options: &str) -> Result<(Cost, Report)> {
     let mut command = paths::sampler()?;
+    // The warnings, such as of killed processes, would break up the table.
+    command.stderr(std::process::Stdio::null());
     let (cost, output) =
         measure::once(command.args(["report", "-q", "--format", "json"]).arg(path).args(options.split_whitespace()))?;
     Ok((cost, serde_json::from_str(&output)?))

@@ -48,6 +48,8 @@ struct Report {
   std::atomic<uint64_t> started, finished;
   uint64_t start, end;
   uint32_t priority, compute_units;
+  // For how long in all its queue had been empty when it started.
+  uint64_t queue_idle_ns;
 };
 
 // The arguments of every kernel, which the simulated GPU acts on in place of the kernel's code.

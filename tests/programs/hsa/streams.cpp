@@ -50,23 +50,22 @@ void steady(const Options& options) {
 }
 
 void back_to_back(const Options& options) {
-  // The simulated GPU looks for new packets at least this often while it has work.
-  const uint64_t kNoticedNs = 10'000'000;
   struct Launch {
     Orders orders;
     Report report;
-    uint64_t submitted;
   };
   const auto kernel = chosen_kernel(options);
   const uint64_t warm_up = options.number("--warm-up", 1), count = warm_up + options.number("--count", 1000);
   require(warm_up > 0, "a gap needs a kernel before it");
   auto* launches = static_cast<Launch*>(allocate_shared(count * sizeof(Launch)));
-  Queue queue(gpus()[0], options.number("--ring", 1024));
+  // Behind an interceptor a ring that fills is drained before it is refilled, so this one has room to spare.
+  const ptrdiff_t ahead = options.number("--ahead", 1000);
+  Queue queue(gpus()[0], 1 << 17);
   for (Launch* launch = launches; launch < launches + count; launch++) {
+    while (launch - launches >= ahead && !launch[-ahead].report.finished) usleep(5000);
     launch->orders = *kernel->orders;
     launch->orders.report = &launch->report;
     queue.submit(dispatch(kernel->module, kernel->grid, kernel->workgroup, &launch->orders));
-    launch->submitted = now();
   }
   queue.drain();
 
@@ -76,8 +75,8 @@ void back_to_back(const Options& options) {
     const Report &before = launches[index - 1].report, &report = launches[index].report;
     require(report.finished == 1, "not every launch ran once");
     kernel_ns += report.end - report.start;
-    const uint64_t gap = report.start - before.end;
-    if (launches[index].submitted + kNoticedNs > before.end) starved_ns += gap;
+    const uint64_t idle = report.queue_idle_ns - before.queue_idle_ns, gap = report.start - before.end - idle;
+    starved_ns += idle;
     if (gap) gaps += (gaps.empty() ? "[" : ",[") + std::to_string(index - warm_up) + "," + std::to_string(gap) + "]";
   }
   printed.number("kernel_ns", kernel_ns);

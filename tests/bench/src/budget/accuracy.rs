@@ -62,6 +62,15 @@ fn intervals(table: &mut Table, runtime: &Runtime, samples: u64) -> Result<()> {
     Ok(())
 }
 
+/// Each of the recording's 16 L2 channels is the sum of that channel on every die.
+fn as_recorded(metric: &str) -> String {
+    let channel = || {
+        let (name, index) = metric.strip_suffix(']')?.split_once('[')?;
+        Some(format!("{name}[{}]", index.parse::<u32>().ok()? % 16))
+    };
+    channel().unwrap_or_else(|| metric.to_owned())
+}
+
 fn replayed(table: &mut Table, runtime: &Runtime, groups: u64) -> Result<()> {
     const SAMPLES_PER_GROUP: u64 = 300;
     let recording = paths::shared("recordings/workloads/gemm-swizzle-mi325x")?;
@@ -75,7 +84,10 @@ fn replayed(table: &mut Table, runtime: &Runtime, groups: u64) -> Result<()> {
     printed(trial.command("--every 1 -m all", &format!("replay --loops {loops}"))?.arg("--workload").arg(&recording))?;
     let sampled = trial.report("-m all --top 1")?.1.rows;
     ensure!(sampled.first().is_some_and(|row| row.kernel == top.kernel), "another kernel came out on top");
-    let values: HashMap<_, _> = sampled.iter().filter_map(|row| Some((&row.metric, row.value?))).collect();
+    let mut values = HashMap::<String, f64>::new();
+    for row in &sampled {
+        row.value.into_iter().for_each(|value| *values.entry(as_recorded(&row.metric)).or_default() += value);
+    }
     let is_near = |row: &Row| values.get(&row.metric).zip(row.value).is_some_and(|(a, b)| (a / b - 1.0).abs() <= 0.02);
     let off = recorded.iter().filter(|row| !is_near(row)).count();
     let figure = format!("`gemm-swizzle-mi325x`: of {} metrics, over 2% from the recording", recorded.len());

@@ -1,7 +1,8 @@
-//! Slowdown with `-m all`, in the simulated GPU's own time, which the host's load doesn't disturb.
+//! Slowdown with `-m all`, in the simulated GPU's own time.
 //!
-//! A program keeps one queue full. With no tool its kernels follow each other with no gap, so the
-//! gaps are what sampling cost. Ranks run apart, and are then taken to have met after every
+//! A program stays well ahead of one queue. With no tool its kernels follow each other with no
+//! gap, so the packets between them, and any wait of those for the collector, are what sampling
+//! cost. Time in which the queue was empty is told apart. Ranks run apart, and are then taken to have met after every
 //! kernel: each step lasts as long as it did on the slowest rank.
 
 use std::collections::BTreeMap;
@@ -37,12 +38,12 @@ fn percent(nanoseconds: u64) -> f64 {
 
 fn stream(runtime: &Runtime, kernel_us: u64, cost_us: u32, rank: Option<u32>) -> Result<Stream> {
     let trial = Trial::new(runtime, runtime.vgpu(Device::Mi300x).sample_cost_us(cost_us))?;
-    let ring = (QUEUED_US / kernel_us).next_power_of_two();
-    // Enough launches to use up the allowance, and then to fill the ring twice.
-    let warm_up = ALLOWANCE_US / u64::from(cost_us) + 2 * ring;
+    let ahead = QUEUED_US / kernel_us;
+    // Enough launches to use up the allowance, and for the collector to have seen that.
+    let warm_up = ALLOWANCE_US / u64::from(cost_us) + 2 * ahead;
     let (count, nanoseconds) = (MEASURED_US / kernel_us, 1000 * kernel_us);
     let scenario =
-        format!("back-to-back --kernel k:65536:256:{nanoseconds} --ring {ring} --warm-up {warm_up} --count {count}");
+        format!("back-to-back --kernel k:65536:256:{nanoseconds} --ahead {ahead} --warm-up {warm_up} --count {count}");
     let mut command = trial.command("-m all", &scenario)?;
     if let Some(rank) = rank {
         command.env("RANK", rank.to_string()).env("WORLD_SIZE", RANKS.to_string());
@@ -66,9 +67,9 @@ fn tell(table: &mut Table, figure: &str, ranks: &[Stream]) -> Result<()> {
     }
     ensure!(!steps.is_empty(), "{figure}: nothing was sampled after the allowance");
     table.at_most(figure, percent(steps.values().sum()), TARGET_PERCENT, "%");
-    let starved: u64 = ranks.iter().map(|rank| rank.starved_ns).sum();
+    let starved = ranks.iter().map(|rank| rank.starved_ns).max().unwrap_or(0);
     if starved > 0 {
-        table.note("Of that, while a busy host was late with launches", percent(starved), "%");
+        table.note("Besides that, a busy host left the queue empty for", percent(starved), "%");
     }
     Ok(())
 }

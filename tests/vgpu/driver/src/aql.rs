@@ -83,11 +83,14 @@ pub struct AqlQueue {
     running: Vec<(Running, Option<Signal>)>,
     /// Whether SQ counts this queue's kernels.
     counted: bool,
+    /// Since when it has had nothing to do, and for how long it had nothing before.
+    idle_since: Option<u64>,
+    idle_ns: u64,
 }
 
 impl AqlQueue {
     pub fn new(ring: Ring) -> Self {
-        AqlQueue { ring, read_index: 0, head: None, running: Vec::new(), counted: false }
+        AqlQueue { ring, read_index: 0, head: None, running: Vec::new(), counted: false, idle_since: None, idle_ns: 0 }
     }
 
     fn slot(&self) -> Ptr {
@@ -128,9 +131,10 @@ impl AqlQueue {
         if header as u8 == INVALID || self.running.len() >= room {
             return false;
         }
+        self.idle_ns += self.idle_since.take().map_or(0, |since| step.time - since);
         let signal = Signal::from_field(packet.at(COMPLETION_SIGNAL));
         if header as u8 == DISPATCH {
-            self.running.push((Running::start(step, packet.read::<Dispatch>(), self.counted), signal));
+            self.running.push((Running::start(step, packet.read::<Dispatch>(), self.counted, self.idle_ns), signal));
             self.release_slot();
         } else {
             self.head = Some(Head { obstacle: decode(step, header as u8, packet), start: step.time, signal });
@@ -204,6 +208,9 @@ impl Processor for AqlQueue {
         let mut moved = false;
         while self.finish_kernel(step) || self.work_on_head(step) || self.launch_packet(step) {
             moved = true;
+        }
+        if self.head.is_none() && self.running.is_empty() {
+            self.idle_since.get_or_insert(step.time);
         }
         moved
     }

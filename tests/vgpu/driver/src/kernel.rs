@@ -42,6 +42,7 @@ mod report {
     pub const FINISHED: u64 = 8;
     pub const START_AND_END: u64 = 16;
     pub const PRIORITY_AND_COMPUTE_UNITS: u64 = 32;
+    pub const QUEUE_IDLE: u64 = 40;
 }
 
 impl Orders {
@@ -118,7 +119,7 @@ pub struct Running {
 }
 
 impl Running {
-    pub fn start(step: &mut Step, dispatch: Dispatch, counted_by_sq: bool) -> Running {
+    pub fn start(step: &mut Step, dispatch: Dispatch, counted_by_sq: bool, queue_idle_ns: u64) -> Running {
         let [x, y, z, _] = dispatch.workgroup.map(u32::from);
         let launch = Launch { grid: dispatch.grid, workgroup: [x, y, z] };
         if !(1..=1024).contains(&(u64::from(x * y) * u64::from(z))) {
@@ -139,6 +140,7 @@ impl Running {
         if let Some(report) = report {
             let settings = [step.settings.priority, step.settings.compute_units];
             report.at(report::PRIORITY_AND_COMPUTE_UNITS).write(settings);
+            report.at(report::QUEUE_IDLE).write(queue_idle_ns);
             report.at(report::STARTED).atomic64().fetch_add(1, AcqRel);
         }
         let ordered = orders.map(|orders| orders.nanoseconds).filter(|&nanoseconds| nanoseconds != 0);
