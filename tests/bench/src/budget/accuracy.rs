@@ -62,13 +62,16 @@ fn intervals(table: &mut Table, runtime: &Runtime, samples: u64) -> Result<()> {
     Ok(())
 }
 
-/// Each of the recording's 16 L2 channels is the sum of that channel on every die.
-fn as_recorded(metric: &str) -> String {
+/// Each of the recording's 16 L2 channels is the sum of that channel on every die. Gives the
+/// recording's name for a metric, and the metric's weight in it: counts add up, and ratios average.
+fn as_recorded(metric: &str) -> (String, f64) {
+    let dies = f64::from(Device::Mi325x.figures().xccs);
     let channel = || {
         let (name, index) = metric.strip_suffix(']')?.split_once('[')?;
-        Some(format!("{name}[{}]", index.parse::<u32>().ok()? % 16))
+        let is_ratio = name.ends_with("_rate") || name.ends_with("_latency");
+        Some((format!("{name}[{}]", index.parse::<u32>().ok()? % 16), if is_ratio { 1.0 / dies } else { 1.0 }))
     };
-    channel().unwrap_or_else(|| metric.to_owned())
+    channel().unwrap_or_else(|| (metric.to_owned(), 1.0))
 }
 
 fn replayed(table: &mut Table, runtime: &Runtime, groups: u64) -> Result<()> {
@@ -86,7 +89,9 @@ fn replayed(table: &mut Table, runtime: &Runtime, groups: u64) -> Result<()> {
     ensure!(sampled.first().is_some_and(|row| row.kernel == top.kernel), "another kernel came out on top");
     let mut values = HashMap::<String, f64>::new();
     for row in &sampled {
-        row.value.into_iter().for_each(|value| *values.entry(as_recorded(&row.metric)).or_default() += value);
+        let Some(value) = row.value else { continue };
+        let (name, weight) = as_recorded(&row.metric);
+        *values.entry(name).or_default() += weight * value;
     }
     let is_near = |row: &Row| values.get(&row.metric).zip(row.value).is_some_and(|(a, b)| (a / b - 1.0).abs() <= 0.02);
     let off = recorded.iter().filter(|row| !is_near(row)).count();
