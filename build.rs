@@ -11,7 +11,8 @@ use std::{
 };
 
 /// Each package, and its library.
-const LIBRARIES: [(&str, &str); 1] = [("sampler-inject-hsa", "libsampler_hsa.so")];
+const LIBRARIES: [(&str, &str); 2] =
+    [("sampler-inject-hsa", "libsampler_hsa.so"), ("sampler-inject-sdk", "libsampler_sdk.so")];
 
 fn main() {
     let variable = |name: &str| env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name}"));

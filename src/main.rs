@@ -5,6 +5,9 @@ use std::process::ExitCode;
 use sampler_cli::Library;
 
 fn main() -> ExitCode {
-    let bytes = include_bytes!(concat!(env!("OUT_DIR"), "/libsampler_hsa.so"));
-    sampler_cli::main(&Library { bytes, fingerprint: env!("FINGERPRINT") })
+    sampler_cli::main(&Library {
+        hsa: include_bytes!(concat!(env!("OUT_DIR"), "/libsampler_hsa.so")),
+        sdk: include_bytes!(concat!(env!("OUT_DIR"), "/libsampler_sdk.so")),
+        fingerprint: env!("FINGERPRINT"),
+    })
 }

@@ -129,6 +129,9 @@ pub struct Sampling {
     /// Past this size for one process, single samples give way to totals [default: 64MiB]
     #[arg(long, value_name = "SIZE", value_parser = settings::size)]
     pub max_size: Option<u64>,
+    /// How the counters are reached: through aqlprofile, or through rocprofiler-SDK, which costs more [default: auto]
+    #[arg(long, value_name = "auto|hsa|sdk", value_parser = settings::backend)]
+    pub backend: Option<settings::Backend>,
 }
 
 #[derive(Args)]

@@ -2,7 +2,7 @@
 
 use std::{
     env,
-    ffi::{OsStr, OsString},
+    ffi::OsString,
     fs::{self, DirBuilder, Permissions},
     io::{self, Write},
     os::unix::{
@@ -15,22 +15,26 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
-use sampler_collector::settings::{Settings, terms};
+use sampler_collector::settings::{Backend, Settings, terms};
+use sampler_doctor::Rocm;
 use sampler_metrics::Definitions;
 
 use crate::args::{Env, EnvFormat, Sampling, Selection};
 
-const LIBRARY: &str = "libsampler_hsa.so";
+const HSA: &str = "libsampler_hsa.so";
+const SDK: &str = "libsampler_sdk.so";
+const SDK_TOOLS: &str = "ROCP_TOOL_LIBRARIES";
 
-/// The injected library, which the command carries within it.
+/// The injected library of each backend, which the command carries within it.
 pub struct Library {
-    pub bytes: &'static [u8],
+    pub hsa: &'static [u8],
+    pub sdk: &'static [u8],
     /// Differs between builds, so that each has a folder of its own.
     pub fingerprint: &'static str,
 }
 
 impl Library {
-    /// Writes it to the user's cache, which a cluster's nodes share, or failing that to `/tmp`.
+    /// Writes both to the user's cache, which a cluster's nodes share, or failing that to `/tmp`. Gives the folder.
     pub fn unpack(&self) -> Result<PathBuf> {
         let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|cache| cache.is_absolute());
         let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|cache| cache.join("sampler"));
@@ -45,18 +49,20 @@ impl Library {
     }
 
     fn unpack_in(&self, folder: &Path) -> Result<PathBuf> {
-        let path = path::absolute(folder.join(LIBRARY))?;
-        let write = || {
-            // Renamed into place, as running apps may have the old file mapped.
-            let mut file = tempfile::NamedTempFile::new_in(folder)?;
-            file.write_all(self.bytes)?;
-            file.as_file().set_permissions(Permissions::from_mode(0o755))?;
-            file.persist(&path).map(drop).map_err(io::Error::from)
-        };
-        if !fs::read(&path).is_ok_and(|bytes| bytes == self.bytes) {
-            write().with_context(|| format!("can't write {}", path.display()))?;
+        for (name, ours) in [(HSA, self.hsa), (SDK, self.sdk)] {
+            let path = folder.join(name);
+            let write = || {
+                // Renamed into place, as running apps may have the old file mapped.
+                let mut file = tempfile::NamedTempFile::new_in(folder)?;
+                file.write_all(ours)?;
+                file.as_file().set_permissions(Permissions::from_mode(0o755))?;
+                file.persist(&path).map(drop).map_err(io::Error::from)
+            };
+            if !fs::read(&path).is_ok_and(|bytes| bytes == ours) {
+                write().with_context(|| format!("can't write {}", path.display()))?;
+            }
         }
-        Ok(path)
+        Ok(path::absolute(folder)?)
     }
 }
 
@@ -95,6 +101,11 @@ pub fn settings(selection: &Selection, sampling: &Sampling) -> Result<(Settings,
         duration: sampling.duration.or(inherited.duration),
         paused: sampling.paused || inherited.paused,
         max_size: sampling.max_size.or(inherited.max_size),
+        backend: match sampling.backend.or(inherited.backend) {
+            // What is left unset doesn't stay in a shell after `sampler env`.
+            None | Some(Backend::Auto) => Some(Rocm::automatic(&definitions)).filter(|&taken| taken == Backend::Sdk),
+            given => given,
+        },
         replay: None,
         quiet: inherited.quiet,
     };
@@ -105,27 +116,42 @@ pub fn settings(selection: &Selection, sampling: &Sampling) -> Result<(Settings,
     Ok((settings, definitions))
 }
 
-/// What to set, and with no value what to unset, for an app to be sampled.
-pub fn variables(settings: &Settings, library: &Path) -> Result<Vec<(String, Option<OsString>)>> {
+/// What to set, and with no value what to unset, for an app to be sampled by a library in `folder`.
+pub fn variables(settings: &Settings, folder: &Path) -> Result<Vec<(String, Option<OsString>)>> {
     let mut variables = settings.variables().context("the path of a --defs file can't have a `:` in it")?;
-    variables.push(("HSA_TOOLS_LIB".into(), Some(tools(&env::var_os("HSA_TOOLS_LIB").unwrap_or_default(), library))));
+    let is_sdk = settings.backend == Some(Backend::Sdk);
+    let library = folder.join(if is_sdk { SDK } else { HSA });
+    variables.push(("HSA_TOOLS_LIB".into(), Some(tools(&library))));
     // Without this the runtime skips HSA_TOOLS_LIB in apps that are rocprofiler-SDK clients, as PyTorch is.
     variables.push(("HSA_TOOLS_ROCPROFILER_V1_TOOLS".into(), Some("1".into())));
+    let mut clients = others(SDK_TOOLS, b':');
+    if is_sdk {
+        let library = library.as_os_str().as_bytes();
+        ensure!(!library.contains(&b':'), "the SDK can't load a library from {}, for its `:`", folder.display());
+        if clients.is_empty() {
+            // The library loads the SDK itself, as rocprofiler-register aborts the app when it finds none.
+            variables.push(("ROCPROFILER_REGISTER_FORCE_LOAD".into(), Some("0".into())));
+        }
+        // The SDK drops the last item of a list that doesn't end in a separator.
+        clients.extend([library, b":"].concat());
+    }
+    if is_sdk || env::var_os(SDK_TOOLS).is_some_and(|list| list.to_string_lossy().contains(SDK)) {
+        variables.push((SDK_TOOLS.into(), Some(OsString::from_vec(clients))));
+    }
     Ok(variables)
 }
 
+/// The items of a variable, each with the separator after it. Another copy of ours would count everything twice.
+fn others(variable: &str, separator: u8) -> Vec<u8> {
+    let list = env::var_os(variable).unwrap_or_default();
+    let is_theirs = |item: &&[u8]| !item.is_empty() && ![HSA, SDK].iter().any(|ours| item.ends_with(ours.as_bytes()));
+    let items = list.as_bytes().split(|&byte| byte == separator).filter(is_theirs);
+    items.flat_map(|item| [item, &[separator]].concat()).collect()
+}
+
 /// The user's tools and ours, as the HSA runtime splits them: at spaces, but for quotes and backslashes.
-fn tools(theirs: &OsStr, library: &Path) -> OsString {
-    let mut list = Vec::new();
-    // Another copy of ours would count everything twice.
-    for word in theirs
-        .as_bytes()
-        .split(|&byte| byte == b' ')
-        .filter(|word| !word.is_empty() && !word.ends_with(LIBRARY.as_bytes()))
-    {
-        list.extend(word);
-        list.push(b' ');
-    }
+fn tools(library: &Path) -> OsString {
+    let mut list = others("HSA_TOOLS_LIB", b' ');
     for &byte in library.as_os_str().as_bytes() {
         list.extend(b" \"\\".contains(&byte).then_some(b'\\'));
         list.push(byte);

@@ -86,7 +86,7 @@ const NO_GPU: &str = "there are no counters, because this machine shows no AMD G
     a container, are /dev/kfd and /dev/dri passed in?";
 const NOT_LOADED: &str = "nothing was sampled: no process of the app made a GPU queue with the library loaded. If it did \
     use the GPU, it dropped HSA_TOOLS_LIB from its environment (sudo, ssh and containers do; see `sampler env`), or it is \
-    setuid, or it may not open /dev/kfd (join the `render` group).";
+    setuid, or it may not open /dev/kfd (join the `render` group). `sampler doctor` checks this machine.";
 
 /// Where to rewind stdin to for each pass, if it is a file.
 fn replayable_stdin() -> Result<Option<(fs::File, u64)>> {

@@ -3,7 +3,7 @@
 use std::{
     env,
     ffi::OsString,
-    fmt::Display,
+    fmt::{self, Display},
     fs::File,
     io::{self, Read},
     path::PathBuf,
@@ -36,10 +36,26 @@ pub struct Settings {
     pub duration: Option<Duration>,
     pub paused: bool,
     pub max_size: Option<u64>,
+    /// Only a launcher reads it, to choose the library.
+    pub backend: Option<Backend>,
     /// The one counter group of this pass of `--replay`.
     pub replay: Option<u8>,
     /// Set where a launcher does the talking.
     pub quiet: bool,
+}
+
+/// How the counters are reached.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Backend {
+    Auto,
+    Hsa,
+    Sdk,
+}
+
+impl Display for Backend {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(["auto", "hsa", "sdk"][*self as usize])
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +88,7 @@ impl Settings {
             duration: parsed("DURATION", duration)?,
             paused: parsed("PAUSED", switch)?.unwrap_or_default(),
             max_size: parsed("MAX_SIZE", size)?,
+            backend: parsed("BACKEND", backend)?,
             replay: parsed("REPLAY_PASS", str::parse)?,
             quiet: parsed("QUIET", switch)?.unwrap_or_default(),
         })
@@ -102,6 +119,7 @@ impl Settings {
             ("DURATION", time(self.duration)),
             ("PAUSED", on(self.paused)),
             ("MAX_SIZE", text(self.max_size)),
+            ("BACKEND", text(self.backend)),
             ("REPLAY_PASS", text(self.replay)),
             ("QUIET", on(self.quiet)),
         ];
@@ -187,6 +205,14 @@ pub fn size(text: &str) -> Result<u64, String> {
     bytes
         .filter(|&bytes| bytes >= SMALLEST_MAX_SIZE)
         .ok_or_else(|| "expected a size such as 200MB, of 64KiB or more".into())
+}
+
+pub fn backend(text: &str) -> Result<Backend, String> {
+    let named = |backend: &Backend| backend.to_string().eq_ignore_ascii_case(text.trim());
+    [Backend::Auto, Backend::Hsa, Backend::Sdk]
+        .into_iter()
+        .find(named)
+        .ok_or_else(|| "expected auto, hsa or sdk".into())
 }
 
 fn switch(text: &str) -> Result<bool, String> {

@@ -1,0 +1,90 @@
+//! What is wrong with a machine, each with its fix.
+
+use serde::Serialize;
+
+use crate::{Access, KFD, Machine};
+
+/// The first runtime whose event thread was seen to spin, and the first driver with which it does.
+const SPINNING_RUNTIME: [u32; 3] = [1, 18, 0];
+const EVENT_AGES: [u32; 2] = [1, 14];
+
+const JOIN_GROUP: &str = "Run `sudo usermod -aG render,video $USER` and log in again. In a container, pass `--group-add` \
+    with the number of the device's group.";
+const PASS_DEVICES: &str = "In a container, pass `--device /dev/kfd --device /dev/dri`. Otherwise load the driver with \
+    `sudo modprobe amdgpu`, and see `sudo dmesg | grep -i -e amdgpu -e kfd`.";
+
+#[derive(Serialize)]
+pub struct Problem {
+    /// Whether it keeps counters from being read.
+    pub blocks: bool,
+    pub text: String,
+    pub fix: String,
+}
+
+impl Machine {
+    pub fn problems(&self) -> Vec<Problem> {
+        let mut problems = Vec::new();
+        let mut add = |blocks, text: String, fix: &str| problems.push(Problem { blocks, text, fix: fix.to_owned() });
+        let nodes = self.gpus.iter().map(|gpu| (gpu.render_node.as_str(), &gpu.access));
+        let usable = self.gpus.iter().any(|gpu| gpu.access == Access::Granted);
+        for (path, access) in [(KFD, &self.driver.access)].into_iter().chain(nodes) {
+            let blocks = path == KFD || !usable;
+            match access {
+                Access::Granted => {}
+                Access::Missing => add(blocks, format!("{path} is missing, or no driver is behind it."), PASS_DEVICES),
+                Access::Denied => add(blocks, format!("This user may not open {path}."), JOIN_GROUP),
+            }
+        }
+        if self.gpus.is_empty() && self.driver.access == Access::Granted {
+            add(true, "The driver lists no GPU that this process may use.".into(), PASS_DEVICES);
+        }
+        for gpu in &self.gpus {
+            if !gpu.known {
+                let text = format!("GPU {} is a {}, for which no counters are defined.", gpu.index, gpu.arch);
+                let fix = "Its kernels are still timed. `--defs FILE` can add an architecture.";
+                add(self.gpus.iter().all(|gpu| !gpu.known), text, fix);
+            }
+            if let Some(warning) = &gpu.power_warning {
+                let (text, fix) = warning.split_once("; mend it with ").unwrap_or((warning, "that command"));
+                add(true, format!("{text}."), &format!("Run {fix}."));
+            }
+            if let Some(process) = gpu.counters_held_by {
+                let text = format!("Process {process} is being sampled, and has the counters of GPU {}.", gpu.index);
+                add(
+                    false,
+                    text,
+                    "Sampled processes take turns. Before any other profiler, run `sampler pause` on its run.",
+                );
+            }
+        }
+
+        let rocm = &self.rocm;
+        let own = "An app that brings its own ROCm, as pip installs do, isn't affected.";
+        if rocm.runtime.is_none() {
+            let text = format!("No HSA runtime is in {}.", rocm.searched.join(", "));
+            add(true, text, &format!("Install ROCm, or set ROCM_PATH. {own}"));
+        } else if !rocm.has_aqlprofile() {
+            let text = match &rocm.aqlprofile {
+                None => "aqlprofile is neither beside the HSA runtime nor on the library path.".to_owned(),
+                Some(found) => match &found.error {
+                    Some(error) => format!("aqlprofile can't be used: {error}."),
+                    None => format!("aqlprofile doesn't know {}.", found.unknown_archs.join(", ")),
+                },
+            };
+            let meanwhile = if rocm.has_sdk() { "the slower SDK backend is used" } else { "kernels are only timed" };
+            let fix =
+                format!("Install hsa-amd-aqlprofile from a ROCm that supports the GPU; until then {meanwhile}. {own}");
+            add(!rocm.has_sdk(), text, &fix);
+        }
+        if let Some(refusal) = rocm.sdk_refusal() {
+            add(false, format!("{refusal}."), "Only `--backend sdk` needs it. Use `--backend hsa`, or another ROCm.");
+        }
+        let runtime = rocm.runtime.as_ref().and_then(|runtime| runtime.version);
+        if runtime >= Some(SPINNING_RUNTIME) && self.driver.version >= Some(EVENT_AGES) {
+            let text = "With this driver, the HSA runtime's event thread may spin on a CPU core while any profiler \
+                intercepts a queue (ROCm/rocm-systems#7425).";
+            add(false, text.into(), "Leave a core free for each process. A run's summary says whether it happened.");
+        }
+        problems
+    }
+}

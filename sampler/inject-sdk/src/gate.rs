@@ -1,0 +1,176 @@
+//! Making a moment at which counting can be started or stopped.
+//!
+//! At a switch the SDK notes how many kernels each queue has in flight, and holds later ones behind
+//! a barrier until that many have completed. It takes no lock for this. A kernel that is being
+//! enqueued, or whose completion is being handled, is noted but never ticked off, and its queue hangs.
+//! The barrier's signal is also freed at the next completion, when another queue may still need it.
+//!
+//! So launching threads wait at this gate, the runtime's event thread is held between two of its
+//! handlers, and the kernels of all queues but a lone one have finished.
+
+use std::{
+    cell::Cell,
+    ffi::c_void,
+    ptr,
+    sync::{Condvar, Mutex},
+    time::Duration,
+};
+
+use sampler_capture::Phase;
+use sampler_collector::{Pace, Session};
+use sampler_runtime::{lock, runtime::Hsa};
+
+/// How long the event thread and the collector wait for each other.
+const MEETING: Duration = Duration::from_millis(250);
+
+thread_local! {
+    /// Whether this thread is between `enter` and `leave`.
+    static INSIDE: Cell<bool> = const { Cell::new(false) };
+    /// The event thread enqueues what didn't fit a full ring. Nothing would complete if it waited.
+    static HANDLES_EVENTS: Cell<bool> = const { Cell::new(false) };
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Window {
+    /// That of the samples, if launches are being sampled.
+    pub phase: Option<Phase>,
+    /// Whether the SDK is counting.
+    pub counting: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum EventThread {
+    #[default]
+    Free,
+    Called,
+    Held,
+}
+
+#[derive(Default)]
+struct Traffic {
+    closed: bool,
+    /// The gate closes itself after this many more launches.
+    countdown: Option<u64>,
+    window: Window,
+    inside: usize,
+    launched: u64,
+    completed: u64,
+    /// The launches before the last switch.
+    switched: u64,
+    first_queue: Option<u64>,
+    several_queues: bool,
+    event_thread: EventThread,
+}
+
+pub struct Gate {
+    session: &'static Session,
+    traffic: Mutex<Traffic>,
+    changed: Condvar,
+}
+
+impl Traffic {
+    fn is_safe(&self, drained_only: bool) -> bool {
+        // A completion since the last switch shows that the queue has passed that barrier.
+        let lone = !self.several_queues && self.completed > self.switched;
+        self.inside == 0 && (self.completed >= self.launched || lone && !drained_only)
+    }
+}
+
+impl Gate {
+    /// It starts closed, so that the first launch finds the first window open.
+    pub fn new(session: &'static Session) -> Self {
+        Self { session, traffic: Mutex::new(Traffic { closed: true, ..Traffic::default() }), changed: Condvar::new() }
+    }
+
+    pub fn enter(&self) {
+        if INSIDE.replace(true) {
+            return;
+        }
+        let mut traffic = lock(&self.traffic);
+        while traffic.closed && !HANDLES_EVENTS.get() && !self.session.is_broken() {
+            self.session.call(Pace::Urgent);
+            traffic = self.changed.wait_timeout(traffic, MEETING).unwrap_or_else(|error| error.into_inner()).0;
+        }
+        traffic.inside += 1;
+    }
+
+    /// Counts a launch, and gives the window that it falls in.
+    pub fn launched(&self, queue: u64) -> Window {
+        let mut traffic = lock(&self.traffic);
+        traffic.launched += 1;
+        traffic.several_queues |= *traffic.first_queue.get_or_insert(queue) != queue;
+        traffic.closed |= traffic.countdown.is_some_and(|left| left <= 1);
+        traffic.countdown = traffic.countdown.filter(|&left| left > 1).map(|left| left - 1);
+        traffic.window
+    }
+
+    pub fn leave(&self) {
+        lock(&self.traffic).inside -= usize::from(INSIDE.replace(false));
+    }
+
+    pub fn completed(&self) {
+        HANDLES_EVENTS.set(true);
+        lock(&self.traffic).completed += 1;
+    }
+
+    pub fn is_closed(&self) -> bool {
+        lock(&self.traffic).closed
+    }
+
+    pub fn close_after(&self, launches: Option<u64>) {
+        let mut traffic = lock(&self.traffic);
+        traffic.closed |= launches == Some(0);
+        traffic.countdown = launches.filter(|_| !traffic.closed);
+    }
+
+    pub fn open(&self, window: Window) {
+        let mut traffic = lock(&self.traffic);
+        (traffic.closed, traffic.countdown, traffic.window) = (false, None, window);
+        self.changed.notify_all();
+    }
+
+    /// With the gate closed: calls `switch` if the moment is safe. `drained_only` lets no queue be busy.
+    pub fn at_safe_moment<T>(&'static self, hsa: &Hsa, drained_only: bool, switch: impl FnOnce() -> T) -> Option<T> {
+        let mut traffic = lock(&self.traffic);
+        if !traffic.is_safe(drained_only) {
+            return None;
+        }
+        if traffic.launched > 0 {
+            traffic.event_thread = EventThread::Called;
+            drop(traffic);
+            // SAFETY: the function takes a gate, and this one lives for ever.
+            unsafe { hsa.api.hsa_amd_async_function(Some(hold), ptr::from_ref(self).cast_mut().cast()) };
+            traffic = self.wait_out(EventThread::Called);
+        }
+        let safe = traffic.is_safe(drained_only) && traffic.event_thread != EventThread::Called;
+        if safe {
+            traffic.switched = traffic.launched;
+        }
+        drop(traffic);
+        let outcome = safe.then(switch);
+        lock(&self.traffic).event_thread = EventThread::Free;
+        self.changed.notify_all();
+        outcome
+    }
+
+    fn wait_out(&self, state: EventThread) -> std::sync::MutexGuard<'_, Traffic> {
+        let waited = self.changed.wait_timeout_while(lock(&self.traffic), MEETING, |now| now.event_thread == state);
+        waited.unwrap_or_else(|error| error.into_inner()).0
+    }
+}
+
+/// Runs on the event thread. Its wait has a limit, as later SDKs wait for completions when they stop.
+unsafe extern "C" fn hold(gate: *mut c_void) {
+    // SAFETY: `at_safe_moment` passes its gate.
+    let gate = unsafe { &*gate.cast::<Gate>() };
+    let mut traffic = lock(&gate.traffic);
+    if traffic.event_thread == EventThread::Called {
+        traffic.event_thread = EventThread::Held;
+        drop(traffic);
+        gate.changed.notify_all();
+        let mut traffic = gate.wait_out(EventThread::Held);
+        if traffic.event_thread == EventThread::Held {
+            traffic.event_thread = EventThread::Called;
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The injected library that samples as a client of rocprofiler-SDK.
+//!
+//! It is also a tool of the HSA runtime, which is how it finds that runtime and the SDK beside it.
+//! The SDK traces every launch for us, and counts in the windows that the budget allows.
+
+mod callbacks;
+mod client;
+mod counters;
+mod flights;
+mod gate;
+mod sdk;
+mod windows;
+
+use std::{
+    ffi::{c_char, c_int, c_void},
+    ptr,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use client::{CLIENT, Client};
+use rocprofiler_sys::{ConfigureResult, Version};
+use sampler_collector::tell;
+use sampler_runtime::{contained, runtime::Hsa};
+use sdk::Sdk;
+
+/// Whether an SDK has found us, whatever we made of it.
+static FOUND: AtomicBool = AtomicBool::new(false);
+static STEPS: ConfigureResult =
+    ConfigureResult { size: size_of::<ConfigureResult>(), initialize, finalize, tool_data: 0 };
+
+/// Tells the user if `step` fails.
+fn attempt(step: impl FnOnce() -> Result<(), String>) -> bool {
+    let outcome = contained(step).unwrap_or_else(|| Err("a fault of the sampler's own".into()));
+    outcome.inspect_err(|why| tell(&format!("{why}; the app runs on unsampled"))).is_ok()
+}
+
+/// # Safety
+///
+/// `table` is the runtime's `HsaApiTable`, and no other thread is using the runtime yet.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn OnLoad(table: *mut c_void, _version: u64, _failures: u64, _failed: *const *const c_char) -> bool {
+    attempt(|| {
+        let hsa = Hsa::around(table)?;
+        // In an app that is a client itself, the runtime has handed its table to the SDK by now.
+        if !FOUND.load(Relaxed) {
+            // SAFETY: passed on from the caller.
+            unsafe { sdk::introduce(&hsa.path, table) }?;
+        }
+        if !FOUND.load(Relaxed) {
+            return Err("rocprofiler-SDK didn't load the sampler: is it still in ROCP_TOOL_LIBRARIES?".into());
+        }
+        CLIENT.get().map_or(Ok(()), |client| client.meet(hsa))
+    });
+    true
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn OnUnload() {
+    client::end();
+}
+
+/// # Safety
+///
+/// Only the SDK calls this, with its own version and the text of that.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn rocprofiler_configure(
+    version: u32,
+    text: *const c_char,
+    _priority: u32,
+    _client: *mut c_void,
+) -> *const ConfigureResult {
+    FOUND.store(true, Relaxed);
+    // SAFETY: the text is a constant of the SDK's.
+    let bind = || unsafe { Sdk::around(text.cast(), Version::unpack(version)) };
+    if attempt(|| bind().map(|sdk| _ = CLIENT.set(Client::new(sdk)))) { &STEPS } else { ptr::null() }
+}
+
+extern "C" fn initialize(_: *const c_void, _: *mut c_void) -> c_int {
+    if attempt(|| CLIENT.get().map_or(Ok(()), |client| client.sdk.configure())) { 0 } else { -1 }
+}
+
+extern "C" fn finalize(_: *mut c_void) {
+    client::end();
+}
