@@ -177,7 +177,7 @@ impl Client {
         };
         let kernel = self.kernels.find(hsa, session, &attached.arch, address);
         let chosen = session.launch_in(window.phase, attached.gpu, kernel, &launch);
-        if sampling.flights().depart(session, info.dispatch_id, attached, chosen, window.counting) {
+        if sampling.flights().depart(session, info, attached, chosen, window.counting) {
             session.call(Pace::Busy);
         }
     }

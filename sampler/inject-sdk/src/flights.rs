@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use foldhash::HashMap;
+use rocprofiler_sys::DispatchInfo;
 use sampler_collector::{Chosen, Session, Skip, turns::Turns};
 
 use crate::client::Attached;
@@ -20,7 +21,8 @@ pub struct Flight {
     /// Whether it may have the counters, and whether the SDK then asked us for them.
     pub counted: bool,
     asked: bool,
-    pub duration: Option<u64>,
+    pub queue: u64,
+    pub times: Option<Range<u64>>,
     /// The id and value of each record.
     pub records: Option<Vec<(u64, f64)>>,
 }
@@ -70,9 +72,9 @@ impl Flights {
     pub fn depart(
         &mut self,
         session: &Session,
-        dispatch: u64,
+        dispatch: &DispatchInfo,
         attached: &'static Attached,
-        chosen: Option<Chosen>,
+        mut chosen: Option<Chosen>,
         counting: bool,
     ) -> bool {
         let gpu = &mut self.gpus[attached.index];
@@ -83,13 +85,13 @@ impl Flights {
             session.skip(Skip::OtherProcess);
         }
         gpu.counted += usize::from(counted);
-        let mut chosen = chosen;
         chosen.iter_mut().for_each(|chosen| session.commit(chosen, counted));
         let followed = counting || chosen.is_some();
         if followed {
-            let serialized = counting.then(now);
-            let flight = Flight { attached, chosen, serialized, counted, asked: false, duration: None, records: None };
-            self.flying.insert(dispatch, flight);
+            let (serialized, queue) = (counting.then(now), dispatch.queue_id + 1);
+            let flight =
+                Flight { attached, chosen, serialized, counted, asked: false, queue, times: None, records: None };
+            self.flying.insert(dispatch.dispatch_id, flight);
         }
         followed
     }
@@ -102,7 +104,7 @@ impl Flights {
 
     pub fn land(&mut self, dispatch: u64, times: Range<u64>) {
         let Some(flight) = self.flying.get_mut(&dispatch) else { return };
-        flight.duration = Some(times.end.saturating_sub(times.start));
+        flight.times = Some(times.clone());
         let before = std::mem::replace(&mut self.gpus[flight.attached.index].ended, times.end);
         if let Some(enqueued) = flight.serialized {
             self.bill.cost += times.start.saturating_sub(enqueued.max(before)).min(LONGEST_GAP);
@@ -117,7 +119,7 @@ impl Flights {
     }
 
     fn settle(&mut self, dispatch: u64) {
-        let done = |flight: &Flight| flight.duration.is_some() && flight.asked == flight.records.is_some();
+        let done = |flight: &Flight| flight.times.is_some() && flight.asked == flight.records.is_some();
         if self.flying.get(&dispatch).is_some_and(done) {
             self.landed.extend(self.flying.remove(&dispatch));
         }

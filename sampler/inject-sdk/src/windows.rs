@@ -6,7 +6,7 @@
 //!
 //! Times are in nanoseconds.
 
-use std::time::Duration;
+use std::{ops::Range, time::Duration};
 
 use sampler_capture::Phase;
 use sampler_collector::{Measured, Pace, Recorder, Skip, Source, State, job};
@@ -79,7 +79,7 @@ impl Windows {
 
     fn record(&mut self, flight: &Flight, recorder: &mut Recorder) {
         let (session, Some(chosen)) = (self.sampling.session, &flight.chosen) else { return };
-        let Some(duration) = flight.duration.filter(|&duration| duration > 0) else {
+        let Some(Range { start, end }) = flight.times.clone().filter(|times| !times.is_empty()) else {
             return session.skip(Skip::NoTime);
         };
         let company = self.sampling.flights().turns(flight.attached).company();
@@ -94,8 +94,8 @@ impl Windows {
             session.skip(Skip::Clash);
         }
         let (shared, cost) = (company.running || company.counting, std::mem::take(&mut self.unreported));
-        let words = words.as_deref();
-        recorder.sample(chosen, &Measured { duration, bracketed: false, shared, cost, waited: 0, words });
+        let (duration, queue, words) = (end - start, flight.queue, words.as_deref());
+        recorder.sample(chosen, &Measured { start, duration, queue, bracketed: false, shared, cost, waited: 0, words });
     }
 
     /// Tells the gate after how many launches the window should open or close.
