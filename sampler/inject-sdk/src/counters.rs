@@ -4,8 +4,11 @@ use std::collections::BTreeSet;
 
 use sampler_collector::{
     Session,
-    counters::{self, Event, Group, Reducer},
+    counters::{self, Event, Reducer},
+    settings::Settings,
+    topology::{self, Node},
 };
+use sampler_metrics::Catalog;
 
 use crate::sdk::{Axis, Counter, Sdk};
 
@@ -30,7 +33,6 @@ pub fn set_up(sdk: &Sdk, session: &Session, agent: u64, arch: &str) -> Result<(V
     if groups.is_empty() {
         return Ok(Default::default());
     }
-    define_levels(sdk, &groups, arch);
     let known = sdk.counters(agent);
     if known.is_empty() {
         return Err("rocprofiler-SDK doesn't know this architecture".into());
@@ -39,7 +41,8 @@ pub fn set_up(sdk: &Sdk, session: &Session, agent: u64, arch: &str) -> Result<(V
     for group in groups {
         let mut set = Set { config: 0, counters: Vec::new(), words: 0 };
         let words = group.events.iter().map(|event| {
-            let words = find(&known, event).map(|counter| set.add(counter, sdk.axes(counter))).unwrap_or_default();
+            let words =
+                find(&known, &catalog, event).map(|counter| set.add(counter, sdk.axes(counter))).unwrap_or_default();
             lacking.extend(words.is_empty().then(|| event.to_string()));
             words
         });
@@ -58,42 +61,55 @@ pub fn set_up(sdk: &Sdk, session: &Session, agent: u64, arch: &str) -> Result<(V
 }
 
 fn level_name(event: &Event) -> String {
-    format!("SAMPLER_{}", event.counter)
+    format!("SAMPLER_{}_{}", event.block, event.number)
 }
 
-/// The SDK has no counter that is an accumulated level alone, so those are added. Each gets a raw
-/// counter of its own, as the SDK would mix its results with those of the plain one.
-fn define_levels(sdk: &Sdk, groups: &[Group], arch: &str) {
-    let levels = groups.iter().flat_map(|group| &group.events).filter(|event| event.accumulated);
-    let entry = |name: &str, how: String| {
-        format!("  - {{name: {name}, description: level, definitions: [{{architectures: [{arch}], {how}}}]}}\n")
-    };
-    let entries = levels.map(|event| {
-        let (name, Event { block, number, .. }) = (level_name(event), event);
-        entry(&format!("{name}_RAW"), format!("block: {block}, event: {number}"))
-            + &entry(&name, format!("expression: 'accumulate({name}_RAW, HIGH_RES)'"))
-    });
-    let entries = String::from_iter(BTreeSet::from_iter(entries));
+/// The SDK has no counter that is an accumulated level alone, so those are added, before it reads its own.
+/// Each gets a raw counter to itself, as the SDK would mix its results with those of the plain one.
+/// None comes from `--defs`, as the SDK aborts the app for an event that it finds invalid.
+pub fn define_levels(sdk: &Sdk) {
+    let (definitions, metrics) = (sampler_builtin::definitions(), Settings::from_env().unwrap_or_default().metrics());
+    let mut entries = BTreeSet::new();
+    for arch in BTreeSet::from_iter(topology::gpus().iter().map(Node::arch)) {
+        let entry = |name: &str, how: String| {
+            format!("  - {{name: {name}, description: level, definitions: [{{architectures: [{arch}], {how}}}]}}\n")
+        };
+        let groups = counters::plan(&definitions.catalog(&arch), &metrics).unwrap_or_default();
+        entries.extend(groups.iter().flat_map(|group| &group.events).filter(|event| event.accumulated).map(|event| {
+            let name = level_name(event);
+            entry(&format!("{name}_RAW"), format!("block: {}, event: {}", event.block, event.number))
+                + &entry(&name, format!("expression: 'accumulate({name}_RAW, HIGH_RES)'"))
+        }));
+    }
     if !entries.is_empty() {
+        let entries = String::from_iter(entries);
         sdk.define(&format!("rocprofiler-sdk:\n  counters-schema-version: 1\n  counters:\n{entries}"));
     }
 }
 
-/// By name, as the SDK doesn't tell event numbers. A formula of the same name has no block.
-fn find(known: &[Counter], event: &Event) -> Option<u64> {
-    let (name, block) = if event.accumulated { (&level_name(event), "") } else { (&event.counter, &*event.block) };
-    known.iter().find(|counter| counter.name == *name && counter.block == block).map(|counter| counter.id)
+/// By any of the event's names, as the SDK doesn't tell event numbers. A formula has no block.
+fn find(known: &[Counter], catalog: &Catalog, event: &Event) -> Option<u64> {
+    let named = |name: &str, block: &str| known.iter().find(|counter| counter.name == name && counter.block == block);
+    let alike = catalog.counters.values().filter(|ours| ours.block == event.block && ours.event == event.number);
+    let mut names = [event.counter.as_str()].into_iter().chain(alike.map(|ours| ours.name));
+    if event.accumulated { named(&level_name(event), "") } else { names.find_map(|name| named(name, &event.block)) }
+        .map(|counter| counter.id)
 }
 
 impl Set {
     /// Gives the counter's words; none if it has no instances.
     fn add(&mut self, counter: u64, mut axes: Vec<Axis>) -> Vec<u32> {
+        // Two of our names can be one counter of the SDK's.
+        let known = self.counters.iter().find(|&&(id, ..)| id == counter).map(|&(_, first, _)| first);
         let rank = |axis: &Axis| AXES.iter().position(|&name| axis.name.strip_prefix("DIMENSION_") == Some(name));
         axes.sort_by_key(|axis| rank(axis).unwrap_or(AXES.len()));
-        let first = self.words;
-        self.words += axes.iter().map(|axis| axis.size).reduce(|all, size| all * size).unwrap_or(0);
-        self.counters.extend((self.words > first).then_some((counter, first, axes)));
-        (first as u32..self.words as u32).collect()
+        let count = axes.iter().map(|axis| axis.size).reduce(|all, size| all * size).unwrap_or(0);
+        let first = known.unwrap_or(self.words);
+        if known.is_none() && count > 0 {
+            self.counters.push((counter, first, axes));
+            self.words += count;
+        }
+        (first as u32..(first + count) as u32).collect()
     }
 
     /// Puts each record's value in its place. None unless there is exactly one for every place.

@@ -76,7 +76,11 @@ unsafe extern "C" fn rocprofiler_configure(
 }
 
 extern "C" fn initialize(_: *const c_void, _: *mut c_void) -> c_int {
-    if attempt(|| CLIENT.get().map_or(Ok(()), |client| client.sdk.configure())) { 0 } else { -1 }
+    let configure = |client: &Client| {
+        counters::define_levels(&client.sdk);
+        client.sdk.configure()
+    };
+    if attempt(|| CLIENT.get().map_or(Ok(()), configure)) { 0 } else { -1 }
 }
 
 extern "C" fn finalize(_: *mut c_void) {
