@@ -137,6 +137,20 @@ fn a_paused_run_counts_launches_and_reads_no_counter() {
 }
 
 #[test]
+fn forks_and_waits_between_queues_do_not_hang() {
+    for sdk in Sdk::stand_in(10000).into_iter().chain(Sdk::real()) {
+        for scenario in ["forks --count 6", "waits-on-later", "held-back --count 700"] {
+            let scratch = Scratch::new();
+            let output = sdk.run(&scratch, "--backend sdk -m SQ_WAVES", scenario);
+            let rows = scratch.rows("");
+            for launched in Printed::parse(&output.stdout).launched {
+                assert_eq!(row(&rows, &launched.kernel, "SQ_WAVES").number("launches"), launched.launches as f64);
+            }
+        }
+    }
+}
+
+#[test]
 fn a_counter_that_the_sdk_lacks_is_named_and_has_no_value() {
     let (Some(sdk), scratch) = (Sdk::stand_in(500), Scratch::new()) else { return };
     let output = sdk.run(&scratch, "--backend sdk -m TCC_HIT,TCC_READ", "launch --kernel a:4096:256 --count 3");

@@ -1,8 +1,8 @@
 //! What lives with the SDK: the session, the GPUs that have code, and that code's kernels.
 
 use std::{
-    ffi::c_void,
-    process,
+    ffi::{c_int, c_void},
+    process, ptr,
     sync::{Mutex, MutexGuard, OnceLock},
 };
 
@@ -63,8 +63,25 @@ impl Sampling {
 }
 
 /// Completes the capture, before the SDK or the runtime goes.
-pub extern "C" fn end() {
+pub fn end() {
     contained(|| CLIENT.get()?.sampling().inspect(|sampling| sampling.session.stop()));
+}
+
+unsafe extern "C" {
+    /// As `atexit`, but the handler is told the status.
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), data: *mut c_void) -> c_int;
+}
+
+extern "C" fn exiting(status: c_int, _: *mut c_void) {
+    if CLIENT.get().is_some_and(|client| client.pid != process::id()) {
+        // In the child of a fork the SDK's handler would wait for ever, for the parent's kernels and threads.
+        // SAFETY: the process is ending anyway.
+        unsafe {
+            libc::fflush(ptr::null_mut());
+            libc::_exit(status);
+        }
+    }
+    end();
 }
 
 impl Client {
@@ -104,7 +121,7 @@ impl Client {
             let attached = self.set_up(sampling, hsa, code);
             // Handlers run in reverse, so this one comes before those of the SDK.
             // SAFETY: the library is never unloaded.
-            unsafe { libc::atexit(end) };
+            unsafe { on_exit(exiting, ptr::null_mut()) };
             attached.inspect_err(|why| sampling.session.notice(format!("a GPU can't be sampled: {why}"))).ok()
         });
     }
