@@ -242,12 +242,12 @@ fn both_backends_and_rocprofv3_give_identical_values() {
 }
 
 #[test]
-fn accumulated_levels_are_the_same_through_the_real_sdk() {
+fn accumulated_levels_and_counters_of_another_name_are_the_same_through_the_real_sdk() {
     let (Some(sdk), scratch) = (Sdk::real(), Scratch::new()) else { return };
     let [hsa, ours] = ["hsa", "sdk"].map(|backend| {
-        let options = format!("--backend {backend} --run-id {backend} --every 1 -m lds.latency");
+        let options = format!("--backend {backend} --run-id {backend} --every 1 -m lds.latency,fabric.write_bytes");
         sdk.run(&scratch, &options, "launch --kernel a:4096:256 --count 2");
-        scratch.rows(&format!("sampler-out/{backend}"))[0].number("value")
+        Vec::from_iter(scratch.rows(&format!("sampler-out/{backend}")).iter().map(|row| row.number("value")))
     });
-    assert_eq!(hsa, ours);
+    assert_eq!((hsa.len(), hsa), (2, ours));
 }

@@ -113,8 +113,10 @@ impl Rocm {
         self.aqlprofile.as_ref().is_some_and(|found| found.error.is_none() && found.unknown_archs.is_empty())
     }
 
+    /// Whether there is an SDK that could do better. Those up to 1.0 count through this very aqlprofile.
     pub(crate) fn has_sdk(&self) -> bool {
-        self.sdk.is_some() && self.sdk_refusal().is_none()
+        let is_early = |sdk: &Library| sdk.version.is_some_and(|version| version < [1, 1, 0]);
+        self.sdk_refusal().is_none() && self.sdk.as_ref().is_some_and(|sdk| self.aqlprofile.is_none() || !is_early(sdk))
     }
 
     pub(crate) fn sdk_refusal(&self) -> Option<String> {

@@ -90,8 +90,8 @@ pub fn define_levels(sdk: &Sdk) {
 /// By any of the event's names, as the SDK doesn't tell event numbers. A formula has no block.
 fn find(known: &[Counter], catalog: &Catalog, event: &Event) -> Option<u64> {
     let named = |name: &str, block: &str| known.iter().find(|counter| counter.name == name && counter.block == block);
-    let alike = catalog.counters.values().filter(|ours| ours.block == event.block && ours.event == event.number);
-    let mut names = [event.counter.as_str()].into_iter().chain(alike.map(|ours| ours.name));
+    let alike = catalog.counters.iter().filter(|(_, ours)| ours.block == event.block && ours.event == event.number);
+    let mut names = [event.counter.as_str()].into_iter().chain(alike.map(|(&name, _)| name));
     if event.accumulated { named(&level_name(event), "") } else { names.find_map(|name| named(name, &event.block)) }
         .map(|counter| counter.id)
 }

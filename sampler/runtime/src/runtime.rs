@@ -17,6 +17,7 @@ pub fn check(call: &str, status: hsa_status_t) -> Result<(), String> {
 }
 
 /// The file of the library that `address` lies in.
+#[allow(clippy::not_unsafe_ptr_arg_deref, reason = "the address is only compared")]
 pub fn library_at(address: *const c_void) -> Option<PathBuf> {
     let mut info = MaybeUninit::<libc::Dl_info>::zeroed();
     // SAFETY: dladdr only compares the address, and on success gives a name that lives with the library.
