@@ -104,7 +104,8 @@ impl Windows {
         let (is_open, unlimited) = (self.window.phase.is_some(), session.settings.every.is_some());
         let launches = match (is_open, session.is_sampling()) {
             _ if now < self.retry => None,
-            (true, false) => Some(0),
+            // Not at once: a process that is ending needs no switch.
+            (true, false) => Some(1),
             (true, true) if unlimited => None,
             (true, true) => Some((self.balance / self.cost_of_launch - flying as f64) as u64),
             (false, true) if unlimited || self.phase == Phase::Opening => Some(0),

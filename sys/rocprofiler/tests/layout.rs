@@ -27,6 +27,9 @@ fn declarations_match_the_real_headers() {
     if !include.join("rocprofiler-sdk/dispatch_counting_service.h").exists() {
         return eprintln!("skipped: ROCM_PATH has no rocprofiler-SDK headers");
     }
+    if !include.join("hip").exists() && env::var_os("CPLUS_INCLUDE_PATH").is_none() {
+        return eprintln!("skipped: the SDK's headers need HIP's, in ROCM_PATH or on CPLUS_INCLUDE_PATH");
+    }
     let constants = [
         ("CALLBACK_TRACING_CODE_OBJECT", TRACING_CODE_OBJECT),
         ("CALLBACK_TRACING_KERNEL_DISPATCH", TRACING_KERNEL_DISPATCH),
