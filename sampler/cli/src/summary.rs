@@ -62,10 +62,15 @@ pub fn summarize(
         ..report::options(&arguments.selection, view, settings.metrics(), definitions)
     };
     let only_summary = view.format == Format::Table && view.output.is_none();
-    if only_summary && view.quiet && !view.strict && view.fail_if.is_none() {
+    let only_read = only_summary && !view.strict && view.fail_if.is_none();
+    if only_read && view.quiet {
         return Ok(ExitCode::SUCCESS);
     }
-    let full = input::read(&sources, definitions, &asked, None, view.quiet)?;
+    let overview = Options { metrics: vec![OVERVIEW.to_owned()], keep_samples: false, ..asked.clone() };
+    // Hundreds of lines for each kernel would be no summary.
+    let is_long = asked.metrics.iter().any(|term| term == "all");
+    let full =
+        input::read(&sources, definitions, if is_long && only_read { &overview } else { &asked }, None, view.quiet)?;
     let code = if only_summary {
         None
     } else {
@@ -74,10 +79,8 @@ pub fn summarize(
     full.warnings.iter().for_each(|warning| tell(warning));
     if !view.quiet && (only_summary || report::file(view.output.as_deref()).is_some()) {
         let (mut stderr, columns) = (io::BufWriter::new(io::stderr()), width(io::stderr()));
-        let overview = Options { metrics: vec![OVERVIEW.to_owned()], keep_samples: false, ..asked.clone() };
-        // Hundreds of lines for each kernel would be no summary.
-        let is_long = asked.metrics.iter().any(|term| term == "all");
-        let brief = is_long.then(|| input::read(&sources, definitions, &overview, None, true)).transpose()?;
+        let brief =
+            (is_long && !only_read).then(|| input::read(&sources, definitions, &overview, None, true)).transpose()?;
         let here = std::env::current_dir().unwrap_or_default();
         let folder = folder.strip_prefix(here).unwrap_or(folder).to_string_lossy();
         // With stderr closed there is nobody to tell.
