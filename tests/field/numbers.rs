@@ -179,7 +179,6 @@ fn three_groups() -> String {
 
 // D6
 #[test]
-#[ignore = "the rotation is biased for some seeds"]
 fn a_period_equal_to_the_number_of_groups_or_a_random_order_gives_unbiased_values() {
     // Counts of 1, 1 and 10 million have a mean of 4 and a σ of 4.25. A group in step would see only one of them.
     let events = THREE_GROUPS.map(|(_, event)| format!("{event}: 1000000")).join(", ");

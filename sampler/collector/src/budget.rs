@@ -44,6 +44,8 @@ pub(crate) struct Schedule {
     /// Its samples with counters so far, and with times alone.
     turns: AtomicU64,
     timed: AtomicU64,
+    /// The group that began this round.
+    start: AtomicU64,
 }
 
 impl Schedule {
@@ -54,6 +56,7 @@ impl Schedule {
             gap: AtomicU32::new((FIRST_GAP as f32).to_bits()),
             turns: AtomicU64::new(0),
             timed: AtomicU64::new(0),
+            start: AtomicU64::new(0),
         };
         schedule.draw(0);
         schedule
@@ -74,15 +77,19 @@ impl Schedule {
 
     /// The first round of the groups is in order. Each later one starts at a random group, so any
     /// launch is as likely to get one group as another, and all get equally many.
-    pub fn group(&self, groups: usize, seed: u64) -> usize {
-        let (turn, groups) = (self.turns.load(Relaxed), groups.max(1) as u64);
-        let round = turn / groups;
-        let start = if round == 0 { 0 } else { fastrand::Rng::with_seed(seed ^ round << 20).u64(..groups) };
-        ((turn + start) % groups) as usize
+    pub fn group(&self, groups: usize) -> usize {
+        ((self.turns.load(Relaxed) + self.start.load(Relaxed)) % groups.max(1) as u64) as usize
     }
 
-    pub fn took(&self, counted: bool) {
-        if counted { &self.turns } else { &self.timed }.fetch_add(1, Relaxed);
+    pub fn took_turn(&self, groups: usize) {
+        let groups = groups.max(1) as u64;
+        if (self.turns.fetch_add(1, Relaxed) + 1).is_multiple_of(groups) {
+            self.start.store(fastrand::u64(..groups), Relaxed);
+        }
+    }
+
+    pub fn took_time(&self) {
+        self.timed.fetch_add(1, Relaxed);
     }
 
     pub fn timed(&self) -> u64 {

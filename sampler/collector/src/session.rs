@@ -138,7 +138,6 @@ pub struct Session {
     pub(crate) stage_reached: Condvar,
     dispatches: CachePadded<AtomicU64>,
     started: Instant,
-    seed: u64,
     pid: u32,
     thread: OnceLock<Thread>,
 }
@@ -172,7 +171,6 @@ impl Session {
             stage_reached: Condvar::new(),
             dispatches: CachePadded::default(),
             started: Instant::now(),
-            seed: fastrand::u64(..),
             pid: process::id(),
             thread: OnceLock::new(),
         }));
@@ -289,21 +287,26 @@ impl Session {
         }?;
         let group = match self.settings.replay {
             Some(pass) => usize::from(pass) % gpu.groups.max(1),
-            None => shape.schedule.group(gpu.groups, self.seed ^ u64::from(shape.id.0)),
+            None => shape.schedule.group(gpu.groups),
         };
         Some(Chosen { group, phase, shape, position, launch: *launch, charge: Charge::default(), thread: 0 })
     }
 
     /// Says that the sample is being taken, and whether with its group's counters.
     pub fn commit(&self, chosen: &mut Chosen, counted: bool) {
-        chosen.shape.schedule.took(counted);
+        let Shape { schedule, gpu, .. } = chosen.shape;
+        if counted {
+            schedule.took_turn(gpu.groups)
+        } else {
+            schedule.took_time()
+        }
         chosen.position.time = self.now();
         if self.trace_origin.is_some() {
             thread_local!(static THREAD: i32 = gettid().as_raw());
             chosen.thread = THREAD.try_with(|thread| *thread).unwrap_or(0);
         }
         if chosen.phase != Phase::Steady {
-            chosen.charge = self.allowance.charge(chosen.shape.gpu.cost.load(Relaxed) + UNTIMED_COST);
+            chosen.charge = self.allowance.charge(gpu.cost.load(Relaxed) + UNTIMED_COST);
         }
     }
 

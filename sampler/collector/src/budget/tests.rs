@@ -11,7 +11,7 @@ fn overhead(duration: u64, cost: u64, queues: u64, ranks: u32) -> f64 {
         for _ in 0..launches {
             ordinal += 1;
             let Some(phase) = allowance.choose(&schedule, ordinal, 3) else { continue };
-            schedule.took(true);
+            schedule.took_turn(3);
             times.add(duration as f64);
             if phase == Phase::Steady {
                 governor.spend(cost)
@@ -50,7 +50,7 @@ fn a_busy_shape_leaves_enough_of_the_allowance_to_cover_a_new_one() {
         phases = (1..=launches)
             .map(|ordinal| {
                 let phase = allowance.choose(schedule, ordinal, 3).filter(|&phase| phase != Phase::Steady)?;
-                schedule.took(true);
+                schedule.took_turn(3);
                 // Far more than was foreseen.
                 allowance.settle(allowance.charge(1000), if launches > 5 { 900_000_000 } else { 1_000_000 });
                 Some(phase)
@@ -62,19 +62,22 @@ fn a_busy_shape_leaves_enough_of_the_allowance_to_cover_a_new_one() {
 
 #[test]
 fn every_round_has_each_group_once_and_no_group_keeps_to_a_period() {
-    let schedule = Schedule::new();
-    let mut met = [[0; 4]; 4];
-    for round in 0..2000 {
-        let mut groups = [0, 1, 2, 3].map(|place| {
-            let group = schedule.group(4, 7);
-            schedule.took(true);
-            met[place][group] += 1;
-            group
-        });
-        if round > 0 {
-            groups.sort_unstable();
+    for seed in 0..100 {
+        fastrand::seed(seed);
+        let (schedule, mut met) = (Schedule::new(), [[0; 4]; 4]);
+        for round in 0..2000 {
+            let mut groups = [0, 1, 2, 3].map(|place| {
+                let group = schedule.group(4);
+                schedule.took_turn(4);
+                met[place][group] += 1;
+                group
+            });
+            if round > 0 {
+                groups.sort_unstable();
+            }
+            assert_eq!(groups, [0, 1, 2, 3]);
         }
-        assert_eq!(groups, [0, 1, 2, 3]);
+        // 4.5 standard deviations.
+        assert!(met.as_flattened().iter().all(|times| (413..587).contains(times)), "{met:?} with seed {seed}");
     }
-    assert!(met.as_flattened().iter().all(|times| (430..570).contains(times)), "{met:?}");
 }
