@@ -33,14 +33,19 @@ fn the_files_are_the_real_tools_but_for_times_and_ids() {
         // Each GPU has a thread, so with two the dispatches have no fixed order.
         let (gpus, unlike) = if options.contains("device=") { (2, "Dispatch_Id") } else { (1, "") };
         let scenario = format!("{THREE_KERNELS} --gpus {gpus}");
-        let (theirs, ours) = (format!("theirs{at}"), format!("ours{at}"));
+        let theirs = format!("theirs{at}");
         succeed(&mut bench.tool(&[real.to_str().unwrap()], &format!("{options} -f csv -o a -d {theirs}"), &scenario));
-        succeed(&mut bench.ours(&format!("{options} -f csv -o a -d {ours}"), &scenario));
-        assert_eq!(bench.files(&ours), bench.files(&theirs), "{options}");
-        for file in bench.files(&ours) {
-            let [ours, theirs] = [&ours, &theirs].map(|folder| comparable(&bench, &format!("{folder}/{file}"), unlike));
-            ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs, "{file} of {options}"));
-            assert_eq!(ours.len(), theirs.len(), "{file} of {options}");
+        for backend in ["hsa", "sdk"] {
+            let ours = format!("{backend}{at}");
+            succeed(bench.ours(&format!("{options} -f csv -o a -d {ours}"), &scenario).env("SAMPLER_BACKEND", backend));
+            let options = format!("{options} through {backend}");
+            assert_eq!(bench.files(&ours), bench.files(&theirs), "{options}");
+            for file in bench.files(&ours) {
+                let [ours, theirs] =
+                    [&ours, &theirs].map(|folder| comparable(&bench, &format!("{folder}/{file}"), unlike));
+                ours.iter().zip(&theirs).for_each(|(ours, theirs)| assert_eq!(ours, theirs, "{file} of {options}"));
+                assert_eq!(ours.len(), theirs.len(), "{file} of {options}");
+            }
         }
     }
 }

@@ -34,7 +34,8 @@ Examples:
   sampler run --every 1 -m LDSBankConflict,SQ_WAVES -k transpose -- ./app
   sampler run -m all --launch 6- --format csv -o all.csv -- python bench.py
 
-Exit status: the app's; or, if the app succeeded, 3 under --strict when a value is missing.")]
+Exit status: the app's; or, if the app succeeded, 3 under --strict when a value is missing, and
+4 when --fail-if holds.")]
     Run(Box<Run>),
     /// Print the variables that sample an app with no launcher
     #[command(after_help = "\

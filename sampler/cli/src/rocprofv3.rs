@@ -12,9 +12,10 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use sampler_collector::{
-    settings::Settings,
+    settings::{Backend, Settings},
     topology::{self, Node},
 };
+use sampler_doctor::Rocm;
 use sampler_metrics::Definitions;
 pub use sampler_rocprofv3::Arguments;
 use sampler_rocprofv3::{Converter, Counters, Pass};
@@ -49,7 +50,7 @@ pub fn rocprofv3(arguments: &Arguments, library: &Library) -> Result<ExitCode> {
             }
         }
         let folder = tempfile::Builder::new().prefix("sampler-").tempdir().context("can't make a temporary folder")?;
-        let status = launch(&arguments.app, pass, counters, folder.path(), library)?;
+        let status = launch(&arguments.app, pass, definitions, counters, folder.path(), library)?;
         let mut converter = Converter::new(pass, counters, definitions);
         let captures = input::captures(&folder.path().join(NAME));
         captures.iter().try_for_each(|capture| converter.convert(capture))?;
@@ -89,8 +90,16 @@ fn prepare(arguments: &Arguments, warnings: &mut Vec<String>) -> Result<Vec<(Pas
     Ok(passes)
 }
 
-fn launch(app: &[OsString], pass: &Pass, counters: &Counters, folder: &Path, library: &Library) -> Result<ExitStatus> {
+fn launch(
+    app: &[OsString],
+    pass: &Pass,
+    definitions: &Definitions,
+    counters: &Counters,
+    folder: &Path,
+    library: &Library,
+) -> Result<ExitStatus> {
     let inherited = Settings::from_env()?;
+    let backend = inherited.backend.filter(|&backend| backend != Backend::Auto);
     let settings = Settings {
         dir: Some(path::absolute(folder)?),
         run_id: Some(NAME.to_owned()),
@@ -100,6 +109,7 @@ fn launch(app: &[OsString], pass: &Pass, counters: &Counters, folder: &Path, lib
         every: Some(1),
         isolate_limit: inherited.isolate_limit.or(Some(ISOLATE_LIMIT)),
         max_size: Some(1 << 60),
+        backend: backend.or_else(|| Some(Rocm::automatic(definitions))),
         quiet: true,
         ..Settings::default()
     };
