@@ -10,6 +10,7 @@ mod live;
 mod page;
 mod samples;
 mod table;
+mod weights;
 
 use std::{
     collections::HashMap,

@@ -149,12 +149,21 @@ pub struct Quality {
     pub phase: Phase,
     /// The duration was taken from packets around the kernel, and so includes its launch.
     pub bracketed: bool,
+    /// How seldom such launches were sampled: see [`Self::launches`].
+    pub rarity: u8,
+}
+
+impl Quality {
+    /// The launches that a steady sample stands for, beside others of its shape.
+    pub fn launches(self) -> f64 {
+        (f64::from(self.rarity) / 2.0).exp2()
+    }
 }
 
 /// How a launch came to be sampled.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize, Serialize)]
 pub enum Phase {
-    /// As likely as any other launch of its shape.
+    /// Drawn at random, with the chance that its rarity gives, or by `--every`.
     #[default]
     Steady,
     /// One of a shape's first launches, which are all sampled while the allowance lasts.

@@ -26,8 +26,7 @@ pub fn run(arguments: &Run, library: &Library) -> Result<ExitCode> {
     summary::check(arguments, &definitions)?;
     let arches = browse::local_architectures();
     for arch in &arches {
-        let catalog = definitions.catalog(arch);
-        catalog.plan(&catalog.select(&settings.metrics()))?;
+        definitions.catalog(arch).check_plan(&settings.metrics())?;
     }
     let name = &arguments.app[0];
     let Ok(program) = which::which(name) else {

@@ -12,9 +12,9 @@
 //!
 //! Times are in nanoseconds.
 
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU64, Ordering::Relaxed};
 
-use sampler_capture::Phase;
+use sampler_capture::{Phase, Quality};
 
 /// The allowance: for any opening sample, for covering shapes, and for their first samples.
 const OPEN: i64 = 70_000_000;
@@ -24,8 +24,8 @@ const OVERDRAFT: i64 = 10_000_000;
 pub(crate) const FIRST_COST: u64 = 200_000;
 /// What a sample costs beyond what is timed: its first and last barrier, and the host's part.
 pub(crate) const UNTIMED_COST: u64 = 4_000;
-/// The mean number of launches between samples of a shape whose time isn't known yet.
-const FIRST_GAP: u32 = 2000;
+/// The rarity of samples of a shape whose time isn't known yet: one in 2,048.
+const FIRST_RARITY: u8 = 22;
 /// The part of the budget that is spent. The rest is for chance, and for what isn't measured.
 const AIM: f64 = 0.9;
 /// The part of that which goes to new shapes, while there are some and the allowance is spent.
@@ -38,9 +38,9 @@ const LEAST_SCALE: f64 = 0.05;
 /// When a shape is sampled next.
 pub(crate) struct Schedule {
     opening: AtomicBool,
-    /// The ordinal of its next steady sample, and the mean distance of those.
+    /// The ordinal of its next steady sample, and the [`Quality::rarity`] of those.
     next: AtomicU64,
-    gap: AtomicU32,
+    rarity: AtomicU8,
     /// Its samples with counters so far, and with times alone.
     turns: AtomicU64,
     timed: AtomicU64,
@@ -53,7 +53,7 @@ impl Schedule {
         let schedule = Self {
             opening: AtomicBool::new(true),
             next: AtomicU64::new(0),
-            gap: AtomicU32::new((FIRST_GAP as f32).to_bits()),
+            rarity: AtomicU8::new(FIRST_RARITY),
             turns: AtomicU64::new(0),
             timed: AtomicU64::new(0),
             start: AtomicU64::new(0),
@@ -64,15 +64,23 @@ impl Schedule {
 
     /// The geometric distribution has no memory, so drawing again at any time favours no launch.
     fn draw(&self, ordinal: u64) {
-        let probability = 1.0 / f64::from(f32::from_bits(self.gap.load(Relaxed)));
+        let probability = 1.0 / Quality { rarity: self.rarity(), ..Quality::default() }.launches();
         let skipped = (1.0 - fastrand::f64()).ln() / (-probability).ln_1p();
         self.next.store((ordinal + 1).saturating_add(skipped as u64), Relaxed);
     }
 
     /// Sets the chance of each launch after the one at `ordinal`.
     pub fn set_probability(&self, probability: f64, ordinal: u64) {
-        self.gap.store((1.0 / probability.clamp(1e-12, 1.0) as f32).to_bits(), Relaxed);
-        self.draw(ordinal);
+        let rarity = -2.0 * probability.clamp(1e-12, 1.0).log2();
+        // Reports weigh each rarity's samples apart, so it doesn't follow every small change.
+        if (rarity - f64::from(self.rarity())).abs() > 0.75 {
+            self.rarity.store(rarity.round() as u8, Relaxed);
+            self.draw(ordinal);
+        }
+    }
+
+    pub fn rarity(&self) -> u8 {
+        self.rarity.load(Relaxed)
     }
 
     /// The first round of the groups is in order. Each later one starts at a random group, so any

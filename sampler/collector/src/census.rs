@@ -25,6 +25,14 @@ const MOST_MERGED_SHAPES: u32 = TABLE as u32 * 7 / 8;
 /// The longest symbol that is demangled. The work can grow much faster than the length.
 const LONGEST_SYMBOL: usize = 16 << 10;
 
+const LITERALS: [(&str, &str); 5] = [
+    ("(unsigned long long)", "ull"),
+    ("(unsigned long)", "ul"),
+    ("(unsigned int)", "u"),
+    ("(long long)", "ll"),
+    ("(long)", "l"),
+];
+
 /// What a kernel's code takes of a SIMD.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Resources {
@@ -145,9 +153,10 @@ impl Census {
     pub fn kernel(&self, symbol: &[u8], code: Option<u64>, resources: Resources, filter: &Filter) -> &'static Kernel {
         let symbol = String::from_utf8_lossy(symbol.strip_suffix(b".kd").unwrap_or(symbol)).into_owned();
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut key = (symbol, code);
+        let (mut key, mut resources) = ((symbol, code), resources);
         if kernels.len() >= MOST_KERNELS && !kernels.contains_key(&key) {
             key = (format!("(kernels after the first {MOST_KERNELS})"), None);
+            resources = Resources { wave_size: resources.wave_size, ..Resources::default() };
         }
         let id = KernelId(kernels.len() as u32);
         kernels.entry(key).or_insert_with_key(|(symbol, code)| {
@@ -207,12 +216,30 @@ impl Census {
 fn demangle(symbol: &str) -> Option<String> {
     // Without the prefix a name such as `f` would be read as a type.
     let mangled = (symbol.starts_with("_Z") && symbol.len() <= LONGEST_SYMBOL).then_some(symbol)?;
-    cpp_demangle::Symbol::new(mangled).ok()?.demangle(&Default::default()).ok()
+    let mut name = cpp_demangle::Symbol::new(mangled).ok()?.demangle(&Default::default()).ok()?;
+    // Other tools write `3u` for a template's `(unsigned int)3`, and people copy names from them.
+    for (cast, suffix) in LITERALS {
+        let mut parts = name.split(cast);
+        let first = parts.next()?.to_owned();
+        name = parts.fold(first, |name, part| {
+            match part.split_at(part.find(|c: char| !c.is_ascii_digit() && c != '-').unwrap_or(part.len())) {
+                ("", rest) => name + cast + rest,
+                (number, rest) => name + number + suffix + rest,
+            }
+        });
+    }
+    Some(name)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn names_are_spelled_as_cxxfilt_spells_them() {
+        assert_eq!(demangle("_Z1kILb1ELj3ELln2EEvv").unwrap(), "void k<true, 3u, -2l>()");
+        assert_eq!(demangle("_Z1kl").unwrap(), "k(long)");
+    }
 
     #[test]
     fn workgroups_at_the_edge_of_a_grid_have_fewer_waves() {

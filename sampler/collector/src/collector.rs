@@ -84,7 +84,9 @@ pub(crate) fn run(session: &'static Session) {
         }
     }
     session.broken.store(true, Release);
-    sources.iter_mut().for_each(|source| source.abandon());
+    if !session.stopped.load(SeqCst) {
+        sources.iter_mut().for_each(|source| source.abandon());
+    }
     reached(session, Stage::Stopped);
 }
 
@@ -114,9 +116,14 @@ fn collect(session: &'static Session, sources: &mut Vec<Box<dyn Source>>) {
         if session.is_sampling() != sampling {
             session.sampling.store(sampling, SeqCst);
         }
+        // Writing can take longer than a runtime that is shutting down waits for us.
+        if session.stopped.load(SeqCst) {
+            return recorder.close();
+        }
         let state = sources.iter_mut().fold(State::IDLE, |state, source| state.and(source.poll(&mut recorder)));
         orders.announce(sampling || state.counting || state.in_flight);
 
+        recorder.keep_to_size();
         if flushed.is_none_or(|flushed| now - flushed >= FLUSH) {
             recorder.flush();
             flushed = Some(now);

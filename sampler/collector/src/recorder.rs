@@ -177,6 +177,9 @@ impl Recorder {
                 queue.push(shape);
                 continue;
             }
+            if size.is_none() {
+                self.notice("there are too many shapes, so each kernel's further ones count as one".to_owned());
+            }
             if self.kernels.insert(kernel.id) {
                 let (name, symbol) = (kernel.name.clone(), kernel.symbol.clone());
                 self.push(&Record::Kernel(capture::Kernel { id: kernel.id, name, symbol, code: kernel.code }));
@@ -206,7 +209,12 @@ impl Recorder {
             values.extend([measured.start.saturating_sub(origin) as f64, measured.queue as f64, chosen.thread.into()]);
         }
         let witnessed = waves.is_some_and(|waves| waves != 0.0 && waves != field(DispatchField::Waves, chosen, 0));
-        let quality = Quality { shared: measured.shared || witnessed, phase, bracketed: measured.bracketed };
+        let quality = Quality {
+            shared: measured.shared || witnessed,
+            phase,
+            bracketed: measured.bracketed,
+            rarity: chosen.rarity,
+        };
         if !quality.shared && phase != Phase::Cold {
             gpu.headlines.add(layout, &values, &mut state.series, &mut self.room);
         }
@@ -233,9 +241,11 @@ impl Recorder {
         if let Record::Sample(sample) = record {
             (self.values, self.sampled) = (sample.values, true);
         }
-        if self.store.as_ref().is_some_and(Store::is_full) {
-            self.shrink();
-        }
+    }
+
+    /// Counts time for which a queue waited to be let through, beyond any sample.
+    pub(crate) fn waited(&mut self, nanoseconds: u64) {
+        self.overhead.gpu += nanoseconds;
     }
 
     /// Records the launches and costs so far, sets the probabilities, and hands all to the system.
@@ -244,9 +254,6 @@ impl Recorder {
         if std::mem::replace(&mut self.launches, launches) != launches || std::mem::take(&mut self.sampled) {
             self.add_shapes();
             self.take_stock();
-        }
-        if self.store.as_ref().is_some_and(Store::is_full) {
-            self.shrink();
         }
         self.write(Store::flush);
     }
@@ -300,7 +307,10 @@ impl Recorder {
         records.into_iter().for_each(|histogram| self.push(&Record::Histogram(histogram)));
     }
 
-    fn shrink(&mut self) {
+    pub(crate) fn keep_to_size(&mut self) {
+        if !self.store.as_ref().is_some_and(Store::is_full) {
+            return;
+        }
         self.push_histograms();
         let now = self.session.now();
         if self.write(|store| store.shrink(now)) == Some(true) {
@@ -329,9 +339,7 @@ impl Recorder {
             self.push_histograms();
         }
         self.write(Store::flush);
-        if self.store.as_ref().is_some_and(Store::is_full) {
-            self.shrink();
-        }
+        self.keep_to_size();
         self.push(&Record::End);
         self.write(Store::flush);
         if let Some(store) = self.store.take().filter(|_| !self.session.settings.quiet) {

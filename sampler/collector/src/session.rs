@@ -64,6 +64,7 @@ pub struct Chosen {
     pub(crate) shape: &'static Shape,
     pub(crate) position: Position,
     pub(crate) launch: Launch,
+    pub(crate) rarity: u8,
     /// What was taken from the allowance for it.
     pub(crate) charge: Charge,
     /// The thread that launched it, in a trace.
@@ -131,6 +132,8 @@ pub struct Session {
     pub(crate) skips: [AtomicU64; Skip::REASONS.len()],
     pub(crate) sampling: AtomicBool,
     pub(crate) broken: AtomicBool,
+    /// Set once the runtime is shutting down, and its memory may not be touched.
+    pub(crate) stopped: AtomicBool,
     /// The [`Pace`] that the collector keeps.
     pub(crate) pace: AtomicU8,
     /// The stage that was asked for, and the one that was reached.
@@ -166,6 +169,7 @@ impl Session {
             messages: SegQueue::new(),
             skips: Default::default(),
             broken: AtomicBool::new(false),
+            stopped: AtomicBool::new(false),
             pace: AtomicU8::new(Pace::Idle as u8),
             stages: Mutex::new((Stage::Running, Stage::Running)),
             stage_reached: Condvar::new(),
@@ -240,9 +244,12 @@ impl Session {
     /// Counts a launch, and tells whether to sample it. One that is sampled must be [committed](Self::commit).
     #[inline]
     pub fn launch(&self, gpu: &'static Gpu, kernel: &'static Kernel, launch: &Launch) -> Option<Chosen> {
-        self.launch_by(gpu, kernel, launch, |shape, ordinal| {
-            self.allowance.choose(&shape.schedule, ordinal, gpu.groups)
-        })
+        let choose = |shape: &Shape, ordinal| self.allowance.choose(&shape.schedule, ordinal, gpu.groups);
+        let mut chosen = self.launch_by(gpu, kernel, launch, choose)?;
+        if chosen.phase == Phase::Steady && self.settings.every.is_none() {
+            chosen.rarity = chosen.shape.schedule.rarity();
+        }
+        Some(chosen)
     }
 
     /// The same for a backend that keeps the budget itself, by sampling all launches in windows.
@@ -289,7 +296,7 @@ impl Session {
             Some(pass) => usize::from(pass) % gpu.groups.max(1),
             None => shape.schedule.group(gpu.groups),
         };
-        Some(Chosen { group, phase, shape, position, launch: *launch, charge: Charge::default(), thread: 0 })
+        Some(Chosen { group, phase, shape, position, launch: *launch, rarity: 0, charge: Charge::default(), thread: 0 })
     }
 
     /// Says that the sample is being taken, and whether with its group's counters.
@@ -325,6 +332,7 @@ impl Session {
     /// Also ends the collector's thread, as the runtime is about to free what that reads.
     pub fn stop(&self) {
         self.reach(Stage::Stopped);
+        self.stopped.store(true, SeqCst);
     }
 
     fn reach(&self, stage: Stage) {

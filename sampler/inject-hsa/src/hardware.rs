@@ -28,7 +28,8 @@ pub enum Timing {
 
 pub struct Slot {
     turnstile: Signal,
-    /// The signals of the packet before the kernel, of the kernel, and of the stop packet.
+    /// The signals of a barrier before the kernel, of the kernel, and of a barrier after the stop packet.
+    /// AMD's own code takes times from barriers and kernels, but never from packets of commands.
     before: Signal,
     kernel: Signal,
     stopped: Signal,
@@ -40,9 +41,8 @@ impl Slot {
     /// that has seen it can exit without losing the sample.
     pub fn surround(&self, kernel: Packet, timing: Timing, mark: Packet, out: &mut Vec<Packet>) {
         out.push(Packet::turnstile(self.turnstile.handle));
-        let before = if let Timing::Ours = timing { 0 } else { self.before.handle };
-        let start = self.commands.as_ref().map(|commands| commands.start);
-        out.extend(start.or((before != 0).then(|| Packet::barrier(0, 0))).map(|start| start.with_signal(before)));
+        out.extend(self.commands.as_ref().map(|commands| commands.start));
+        out.extend((!matches!(timing, Timing::Ours)).then(|| Packet::barrier(0, self.before.handle)));
         let moved = match timing {
             Timing::Apps(_) => {
                 out.extend([kernel.ordered(), Packet::barrier(0, self.kernel.handle)]);
@@ -54,7 +54,7 @@ impl Slot {
             }
         };
         if let Some(Commands { read, stop, .. }) = self.commands {
-            out.extend([read, stop.with_signal(self.stopped.handle)]);
+            out.extend([read, stop, Packet::barrier(0, self.stopped.handle)]);
         }
         out.push(mark.fenced());
         out.extend((moved != 0).then(|| Packet::barrier(0, moved).fenced()));
@@ -142,6 +142,13 @@ impl Hardware for Agent {
         slot.turnstile
     }
 
+    fn last_wait(&self, turnstile: Signal) -> Option<(u64, u64)> {
+        let [arrived, passed] =
+            Some(stamps(turnstile)).filter(|&[arrived, passed]| 0 < arrived && arrived <= passed)?;
+        let waited = self.hsa.to_system(self.agent, passed)?.saturating_sub(self.hsa.to_system(self.agent, arrived)?);
+        Some((passed, (waited as f64 * self.tick) as u64))
+    }
+
     fn times(&self, slot: &Slot, timing: Timing) -> Option<Times> {
         let ([arrived, passed], own) = (stamps(slot.turnstile), stamps(slot.kernel));
         let bracket = [stamps(slot.before)[1], own[1]];
@@ -158,7 +165,7 @@ impl Hardware for Agent {
         let exact = exact.filter(|[start, end]| start < end);
         let [start, end] = exact.or(Some(bracket).filter(|_| !matches!(timing, Timing::Ours)))?;
         // Times from the slot's last use mean that the queue took none.
-        if arrived == 0 || end < arrived || end < start {
+        if arrived == 0 || start < arrived || end < start {
             return None;
         }
         let last = if slot.commands.is_some() { stamps(slot.stopped)[1].max(end) } else { own[1] };

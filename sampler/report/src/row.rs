@@ -68,10 +68,11 @@ pub(crate) fn compute<'a>(model: &'a Model, group: &Group, index: usize, every: 
         Err(missing) => return empty(Status::NoValue, missing.to_string()),
     };
     let (mut strata, mut covered, mut histogram) = (Vec::new(), 0, Distribution::default());
-    let (mut shared, mut apart, mut bracketed) = (false, false, false);
+    let (mut shared, mut apart, mut bracketed, mut early) = (false, false, false, false);
     for stratum in &group.strata {
         let Some(choice) = stratum.choose(model, index) else { continue };
         (shared, apart, bracketed) = (shared | choice.shared, apart | choice.apart, bracketed | choice.bracketed);
+        early |= choice.early;
         covered += stratum.launches();
         strata.extend(choice.strata);
         if let Some(values) = stratum.histograms.get(&metric.request.name).filter(|_| !metric.normalized) {
@@ -90,12 +91,15 @@ pub(crate) fn compute<'a>(model: &'a Model, group: &Group, index: usize, every: 
     let doubts = [
         (shared, "other work may have shared the GPU"),
         (apart, "its counters come from different launches"),
+        (early, "only its first launches had the GPU to themselves"),
         (covered < group.launches, "some of these launches have a shape with no sample of it"),
         (bracketed && timed, "the time includes the launch itself"),
     ];
     let notes: Vec<_> = doubts.iter().filter(|(holds, _)| *holds).map(|(_, note)| *note).collect();
-    // A histogram stands in for samples that gave way to the size limit, if it covers every shape.
-    let whole = group.strata.iter().all(|stratum| stratum.histograms.contains_key(&metric.request.name));
+    // A histogram stands in for samples that gave way to the size limit, if it covers every shape and
+    // nearly every sample: a process that was killed has one only up to its last thinning.
+    let whole = group.strata.iter().all(|stratum| stratum.histograms.contains_key(&metric.request.name))
+        && histogram.count() >= estimate.samples / 10 * 9;
     let values =
         if whole && histogram.count() > estimate.per_dispatch.count() { histogram } else { estimate.per_dispatch };
     Row {

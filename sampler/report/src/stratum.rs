@@ -33,6 +33,8 @@ pub(crate) struct Choice<'a> {
     pub bracketed: bool,
     /// Whether its counters come from different dispatches.
     pub apart: bool,
+    /// Whether it rests on the first launches, because later samples all shared the GPU.
+    pub early: bool,
 }
 
 type Candidate<'a> = (Quality, &'a Binding, &'a Tally);
@@ -59,10 +61,13 @@ impl Stratum {
                 .collect();
             (samples(&chosen) > 0).then_some(chosen)
         })?;
+        // Phases are ordered from the last to the first.
+        let is_later = |phase| chosen.iter().all(|(quality, ..)| phase < quality.phase);
         Some(Choice {
             shared: chosen.iter().any(|(quality, ..)| quality.shared),
             bracketed: chosen.iter().any(|(quality, ..)| quality.bracketed),
             apart: chosen.iter().any(|(_, binding, _)| binding.output.is_none() || binding.across_passes),
+            early: candidates.clone().any(|(quality, binding, _)| is_later(quality.phase) && binding.output.is_some()),
             strata: self.weigh(chosen),
         })
     }
@@ -70,22 +75,41 @@ impl Stratum {
     /// A shape's opening launches are all sampled and its later ones seldom, so each lot of samples
     /// stands for its own launches. Otherwise a warm-up would outweigh the rest of the run.
     fn weigh<'a>(&self, chosen: Vec<Candidate<'a>>) -> Vec<stats::Stratum<'a>> {
-        let lot = |launches: u64, candidates: &[Candidate<'a>]| stats::Stratum {
-            launches: launches.max(1) as f64,
+        let lot = |launches: f64, candidates: &[Candidate<'a>]| stats::Stratum {
+            launches,
             tallies: candidates.iter().map(|&(_, binding, tally)| (binding, tally)).collect(),
         };
         let (steady, opening): (Vec<_>, Vec<_>) =
             chosen.iter().partition(|(quality, ..)| quality.phase == Phase::Steady);
         if samples(&steady) < ENOUGH_STEADY {
-            return vec![lot(self.launches(), &chosen)];
-        }
-        if samples(&opening) == 0 {
-            return vec![lot(self.launches(), &steady)];
+            return vec![lot(self.launches().max(1) as f64, &chosen)];
         }
         let early = self.tallies.iter().filter(|((_, quality), _)| quality.phase != Phase::Steady);
-        let early: u64 = early.map(|(_, tally)| tally.count()).sum();
-        vec![lot(early, &opening), lot(self.launches().saturating_sub(early), &steady)]
+        let early: u64 = early.filter(|_| samples(&opening) > 0).map(|(_, tally)| tally.count()).sum();
+        let later = self.launches().saturating_sub(early).max(1) as f64;
+        let lots = by_rarity(steady);
+        let drawn_from = |lot: &[Candidate]| -> f64 {
+            lot.iter().map(|(quality, _, tally)| quality.launches() * tally.count() as f64).sum()
+        };
+        let all: f64 = lots.iter().map(|lot| drawn_from(lot)).sum();
+        let steady = lots.iter().map(|candidates| lot(later * drawn_from(candidates) / all, candidates));
+        steady.chain((early > 0).then(|| lot(early as f64, &opening))).collect()
     }
+}
+
+/// A launch's chance follows its shape's recent times, so the slow parts of a run have more samples
+/// than their share. Lots of one rarity undo that. One that is too small joins its neighbour.
+fn by_rarity(mut steady: Vec<Candidate>) -> Vec<Vec<Candidate>> {
+    steady.sort_by_key(|(quality, ..)| quality.rarity);
+    let (mut lots, mut open) = (Vec::<Vec<_>>::new(), Vec::new());
+    for alike in steady.chunk_by(|a, b| a.0.rarity == b.0.rarity) {
+        open.extend(alike);
+        if samples(&open) >= ENOUGH_STEADY {
+            lots.push(std::mem::take(&mut open));
+        }
+    }
+    lots.last_mut().into_iter().for_each(|last| last.append(&mut open));
+    lots
 }
 
 /// How many samples have the input that the fewest have.

@@ -47,7 +47,7 @@ fn what_is_written_is_read_back_with_declarations_first() {
 #[test]
 fn every_kind_of_record_and_number_survives() {
     let values = vec![0.0, 1.0, -2.5, 0.1, 2f64.powi(53) + 2.0, f64::MAX, f64::MIN_POSITIVE];
-    let quality = Quality { shared: true, phase: Phase::Cold, bracketed: true };
+    let quality = Quality { shared: true, phase: Phase::Cold, bracketed: true, rarity: 9 };
     let sample = Sample { values, quality, ..Sample::default() };
     let records = [
         Record::Sample(sample.clone()),

@@ -58,6 +58,8 @@ pub trait Hardware: Send + Sync + 'static {
     /// Builds a slot with an open turnstile for a counter group, or for times alone, and gives its bytes.
     fn slot(&self, group: Option<usize>) -> Result<(Self::Slot, usize), String>;
     fn turnstile(slot: &Self::Slot) -> Signal;
+    /// When a packet last passed this turnstile, and the nanoseconds that it waited.
+    fn last_wait(&self, turnstile: Signal) -> Option<(u64, u64)>;
     fn times(&self, slot: &Self::Slot, timing: Self::Timing) -> Option<Times>;
     /// Asked for only between a sample's end and the opening of the turnstile.
     fn results(slot: &Self::Slot) -> &[u64];

@@ -22,6 +22,8 @@ pub(super) struct Reaper<H: Hardware> {
     /// How many of those were submitted to a slot in use.
     waiting: usize,
     arbiter: Arbiter,
+    /// When each lane last passed its turnstile, as far as its waits have been counted.
+    passed: Vec<u64>,
     turns: Turns,
     slot_bytes: usize,
     nap: Duration,
@@ -37,6 +39,7 @@ impl<H: Hardware> Reaper<H> {
             lanes: Vec::new(),
             pending: Vec::new(),
             waiting: 0,
+            passed: Vec::new(),
             arbiter: Arbiter::new(queues.session.settings.isolate_limit().as_nanos() as u64),
             turns,
             slot_bytes,
@@ -178,6 +181,18 @@ impl<H: Hardware> Reaper<H> {
         false
     }
 
+    /// A lane passes its turnstile at most once between two looks, as only we open it.
+    fn count_waits(&mut self, recorder: &mut Recorder) {
+        self.passed.resize(self.lanes.len(), 0);
+        for (lane, counted) in self.lanes.iter().zip(&mut self.passed) {
+            if let Some((passed, waited)) = self.queues.hardware.last_wait(lane.turnstile)
+                && std::mem::replace(counted, passed) != passed
+            {
+                recorder.waited(waited);
+            }
+        }
+    }
+
     fn open_slots(&self) {
         let entries = self.pools().flat_map(|(_, slots)| slots.iter());
         entries.for_each(|entry| H::turnstile(&entry.slot).value.store(0, Release));
@@ -199,6 +214,7 @@ impl<H: Hardware> Source for Reaper<H> {
         }
         retired.into_iter().for_each(|index| self.retire(index));
 
+        self.count_waits(recorder);
         let in_flight = self.pending.iter().any(|tickets| !tickets.is_empty());
         let counters = self.take_turns(now, in_flight);
         let admitted = self.arbiter.admit(&self.lanes, now, counters, || self.turns.trespass());
