@@ -40,7 +40,16 @@ impl Library {
         let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).map(|cache| cache.join("sampler"));
         let unpack_under = |root: PathBuf| {
             let folder = root.join(self.fingerprint);
-            make_private(&root).and_then(|()| make_private(&folder)).and_then(|()| self.unpack_in(&folder))
+            make_private(&root).and_then(|()| make_private(&folder))?;
+            // Only this build writes to this folder, and it writes whole files.
+            let is_there = |name: &str, ours: &[u8]| {
+                folder.join(name).metadata().is_ok_and(|file| file.len() == ours.len() as u64)
+            };
+            if is_there(HSA, self.hsa) && is_there(SDK, self.sdk) {
+                Ok(path::absolute(folder)?)
+            } else {
+                self.unpack_in(&folder)
+            }
         };
         cache
             .context("there is no home folder")

@@ -95,5 +95,8 @@ pub fn summarize(
             })
             .and_then(|()| stderr.flush());
     }
-    Ok(code.unwrap_or_else(|| gate::judge(&full, view)))
+    let code = code.unwrap_or_else(|| gate::judge(&full, view));
+    // The process is about to end, and freeing it all would take milliseconds.
+    std::mem::forget(full);
+    Ok(code)
 }

@@ -51,6 +51,8 @@ pub struct Kernel {
     /// Whether it passes the filters.
     pub(crate) wanted: bool,
     launches: AtomicU64,
+    /// Where in the table its latest shape is. Most launches repeat that.
+    hint: AtomicU32,
 }
 
 /// What a dispatch asks for. Grid and workgroup are in work-items, the rest in bytes.
@@ -83,8 +85,16 @@ impl Launch {
 }
 
 /// A shape's kernel, GPU and size, packed to compare quickly. A merged shape has size 0.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Eq)]
 struct Key([u64; 4]);
+
+/// Word by word, which keeps a new key in registers.
+impl PartialEq for Key {
+    #[inline]
+    fn eq(&self, other: &Self) -> bool {
+        self.0[0] == other.0[0] && self.0[1] == other.0[1] && self.0[2] == other.0[2] && self.0[3] == other.0[3]
+    }
+}
 
 impl Key {
     #[inline]
@@ -162,17 +172,29 @@ impl Census {
         kernels.entry(key).or_insert_with_key(|(symbol, code)| {
             let name = demangle(symbol).unwrap_or_else(|| symbol.clone());
             let (wanted, symbol, launches) = (filter.passes_kernel(&name), symbol.clone(), AtomicU64::new(0));
-            Box::leak(Box::new(Kernel { id, name, symbol, code: *code, resources, wanted, launches }))
+            Box::leak(Box::new(Kernel {
+                id,
+                name,
+                symbol,
+                code: *code,
+                resources,
+                wanted,
+                launches,
+                hint: AtomicU32::new(0),
+            }))
         })
     }
 
     /// None once there is no room even for a merged shape.
     #[inline]
     pub fn shape(&self, kernel: &'static Kernel, gpu: &'static Gpu, launch: &Launch) -> Option<&'static Shape> {
+        let hinted = self.shapes[kernel.hint.load(Relaxed) as usize % TABLE].get().copied();
+        if hinted.is_some_and(|shape| shape.key == Key::new(kernel, gpu, launch)) {
+            return hinted;
+        }
         self.find(kernel, gpu, Some(launch), MOST_SHAPES).or_else(|| self.find(kernel, gpu, None, MOST_MERGED_SHAPES))
     }
 
-    #[inline]
     fn find(
         &self,
         kernel: &'static Kernel,
@@ -190,6 +212,7 @@ impl Census {
                 None => place.get_or_init(|| self.add(key, kernel, gpu, launch)),
             };
             if shape.key == key {
+                kernel.hint.store(at as u32, Relaxed);
                 return Some(shape);
             }
             at = at.wrapping_add(1);

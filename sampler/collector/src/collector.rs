@@ -143,8 +143,12 @@ fn collect(session: &'static Session, sources: &mut Vec<Box<dyn Source>>) {
         }
         // An app thread that found the faster pace kept didn't wake us, so look once more.
         if session.pace.swap(state.pace as u8, AcqRel) <= state.pace as u8 {
-            let soonest = if orders.counting && !sampling { Pace::Urgent } else { state.pace };
-            thread::park_timeout(state.nap.min(soonest.nap()).min(orders.until_change(now)));
+            let nap = match state.pace {
+                Pace::Urgent => state.nap,
+                _ if orders.counting && !sampling => Pace::Urgent.nap(),
+                pace => pace.nap(),
+            };
+            thread::park_timeout(nap.min(orders.until_change(now)));
         }
     }
 }

@@ -37,6 +37,8 @@ impl Headlines {
             requests.extend(catalog.select(&[DEFAULT_METRICS.to_owned()]).into_iter().filter(duration));
         }
         let columns = layouts.iter().flatten().map(|column| column.name.as_str());
+        // Single instances are most of the columns, and get no histogram.
+        let columns = columns.filter(|name| !name.ends_with(']'));
         let mut evaluator = Evaluator::new(catalog, device, columns, &requests, Normalization::PerKernel);
         evaluator.metrics.retain(|metric| metric.request.instance.is_none());
         let layouts = layouts.iter().map(|columns| evaluator.layout(columns, None)).collect();

@@ -156,9 +156,8 @@ impl Recorder {
             reducers.iter().map(|reducer| reducer.columns().into_iter().chain(trace()).collect()).collect();
         let catalog = self.session.definitions.catalog(&device.arch);
         let headlines = Headlines::new(&catalog, &device, &self.session.settings.metrics(), &layouts);
-        let mut seen = BTreeSet::new();
-        let columns =
-            layouts.iter().flatten().map(|column| column.name.clone()).filter(|name| seen.insert(name.clone()));
+        let mut seen = foldhash::HashSet::default();
+        let columns = layouts.iter().flatten().map(|column| &column.name).filter(|&name| seen.insert(name)).cloned();
         self.push(&Record::Gpu(capture::Gpu { id: gpu.id, device, columns: columns.collect() }));
         let first_layout = self.gpus.values().map(|gpu| gpu.reducers.len() as u32).sum();
         for (columns, at) in layouts.into_iter().zip(0..) {

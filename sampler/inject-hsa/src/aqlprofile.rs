@@ -202,11 +202,12 @@ impl Counters {
         if places.iter().any(|&(.., word)| word >= commands.results.1 as u64) {
             return Err("this aqlprofile changes the values that it reads".into());
         }
-        places.sort_by_key(|&(_, instance, _)| instance);
         let key = |event: &Event| (event.block_name, event.event_id, event.flags);
         let words = |instances: &Vec<Event>| {
-            let own = places.iter().filter(|(event, ..)| instances.first().map(key) == Some(key(event)));
-            own.map(|&(.., word)| word as u32).collect()
+            let wanted = instances.first().map(key);
+            let mut own: Vec<_> = places.iter().filter(|(event, ..)| wanted == Some(key(event))).collect();
+            own.sort_by_key(|(_, instance, _)| instance);
+            own.into_iter().map(|&(.., word)| word as u32).collect()
         };
         Ok((commands, instances.iter().map(words).collect()))
     }

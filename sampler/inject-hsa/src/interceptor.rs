@@ -84,8 +84,16 @@ pub unsafe extern "C" fn handle(
         (interceptor.app_profiles.load(Relaxed), &mut *interceptor.state.get(), packets)
     };
     state.out.clear();
-    let rewritten = !state.session.is_broken()
-        && contained(|| packets.iter().for_each(|packet| state.rewrite(*packet, profiles))).is_some();
+    let broken = state.session.is_broken();
+    let rewrite = || {
+        for packet in packets {
+            // A lone packet that stays as it is, as nearly all do, isn't copied.
+            if state.rewrite(packet, profiles) && (packets.len() > 1 || !state.out.is_empty()) {
+                state.out.push(*packet);
+            }
+        }
+    };
+    let rewritten = !broken && contained(rewrite).is_some() && !state.out.is_empty();
     let packets = if rewritten { &state.out } else { packets };
     // SAFETY: these are whole packets. The runtime can hold back only one call's, so there is just one.
     unsafe { writer(packets.as_ptr().cast(), packets.len() as u64) };
@@ -96,8 +104,9 @@ impl State {
         Packet::barrier(0, self.submitter.progress())
     }
 
+    /// Appends what goes before the packet or in its place, and tells whether it is still to follow.
     #[inline]
-    fn rewrite(&mut self, packet: Packet, app_profiles: bool) {
+    fn rewrite(&mut self, packet: &Packet, app_profiles: bool) -> bool {
         match packet.kind() {
             Kind::Kernel => return self.kernel(packet, app_profiles),
             Kind::Barrier { waits } => {
@@ -115,11 +124,11 @@ impl State {
                 }
             }
         }
-        self.out.push(packet);
+        true
     }
 
     #[inline]
-    fn kernel(&mut self, packet: Packet, app_profiles: bool) {
+    fn kernel(&mut self, packet: &Packet, app_profiles: bool) -> bool {
         let (address, launch) = packet.dispatch();
         let generation = self.tool.kernels.generation();
         if std::mem::replace(&mut self.generation, generation) != generation {
@@ -138,10 +147,11 @@ impl State {
             self.out.extend([self.mark(), Packet::turnstile(self.submitter.turnstile())]);
         }
         match sample {
-            Some(slot) => slot.surround(packet, timing, self.mark(), &mut self.out),
-            None if !marked => self.out.push(packet),
+            Some(slot) => slot.surround(*packet, timing, self.mark(), &mut self.out),
+            None if !marked => return true,
             None if packet.signal() == 0 => self.out.push(packet.with_signal(self.submitter.progress())),
-            None => self.out.extend([packet, self.mark()]),
+            None => self.out.extend([*packet, self.mark()]),
         }
+        false
     }
 }

@@ -54,8 +54,8 @@ impl Packet {
     /// The kernel object and the size of a kernel's packet.
     #[inline]
     pub fn dispatch(&self) -> (u64, Launch) {
-        // SAFETY: the types have one size, and any bits make a dispatch packet.
-        let packet = unsafe { std::mem::transmute::<Self, hsa_kernel_dispatch_packet_t>(*self) };
+        // SAFETY: the types have one size and alignment, and any bits make a dispatch packet.
+        let packet = unsafe { &*std::ptr::from_ref(self).cast::<hsa_kernel_dispatch_packet_t>() };
         let launch = Launch {
             grid: [packet.grid_size_x, packet.grid_size_y, packet.grid_size_z],
             workgroup: [packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z],

@@ -197,8 +197,8 @@ fn greedy(order: impl Iterator<Item = usize>, bundles: &IndexSet<Bundle>, limits
     let mut bins: Vec<Bin> = Vec::new();
     for index in order {
         let bundle = &bundles[index];
-        let costs = bins.iter().enumerate().filter_map(|(at, bin)| Some((bin.cost(bundle, limits)?, at)));
-        let at = costs.min().map_or(bins.len(), |(_, at)| at);
+        let costs = || bins.iter().enumerate().filter_map(|(at, bin)| Some((bin.cost(bundle, limits)?, at)));
+        let at = bins.iter().position(|bin| bin.holds(bundle)).or_else(|| Some(costs().min()?.1)).unwrap_or(bins.len());
         if at == bins.len() {
             bins.push(Bin::empty(limits));
         }

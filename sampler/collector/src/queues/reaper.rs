@@ -14,6 +14,9 @@ const SLOT_BYTES: usize = 12 << 20;
 /// The bounds of the time between two looks while a queue may be waiting for us.
 const NAPS: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
 
+/// The longest while samples stream by, when one look serves many.
+const STREAMING_NAP: Duration = Duration::from_millis(4);
+
 pub(super) struct Reaper<H: Hardware> {
     queues: &'static Queues<H>,
     lanes: Vec<&'static Lane<H>>,
@@ -26,6 +29,8 @@ pub(super) struct Reaper<H: Hardware> {
     passed: Vec<u64>,
     turns: Turns,
     slot_bytes: usize,
+    /// A copy of the latest results. One pass in order fetches them faster than picking words does.
+    words: Vec<u64>,
     nap: Duration,
     /// The progress of all lanes at the last look, and when this process last had work on the GPU.
     progress: u64,
@@ -43,6 +48,7 @@ impl<H: Hardware> Reaper<H> {
             arbiter: Arbiter::new(queues.session.settings.isolate_limit().as_nanos() as u64),
             turns,
             slot_bytes,
+            words: Vec::new(),
             nap: NAPS.0,
             progress: 0,
             worked: None,
@@ -78,7 +84,7 @@ impl<H: Hardware> Reaper<H> {
         count
     }
 
-    fn read(&self, ticket: &Ticket<H>, shared: bool, clashed: bool, intruded: bool, recorder: &mut Recorder) {
+    fn read(&mut self, ticket: &Ticket<H>, shared: bool, clashed: bool, intruded: bool, recorder: &mut Recorder) {
         let Queues { session, gpu, hardware, .. } = self.queues;
         let Entry { slot, users, doubtful } = ticket.entry;
         // During a clash the turnstiles stand open, so a slot's other users may have overtaken this one.
@@ -94,7 +100,10 @@ impl<H: Hardware> Reaper<H> {
             }
             return;
         };
-        let words = (counted && !clashed && !intruded).then(|| H::results(slot));
+        let words = (counted && !clashed && !intruded).then(|| {
+            H::results(slot).clone_into(&mut self.words);
+            &self.words[..]
+        });
         recorder.sample(
             &ticket.chosen,
             &Measured {
@@ -226,16 +235,16 @@ impl<H: Hardware> Source for Reaper<H> {
             self.grow();
         }
 
-        // Aim to find a quarter to a half of the slots used at each look.
+        // Aim to find a half to three quarters of the slots used at each look.
         let in_use = self.pools().filter(|(group, _)| group.is_some() == self.queues.gpu.has_counters());
         let slots: usize = in_use.map(|(_, slots)| slots.len()).sum();
         self.nap = match reaped {
             _ if admitted && reaped < slots / 4 => NAPS.0,
-            _ if reaped * 2 > slots => self.nap / 2,
-            _ if reaped * 4 < slots => self.nap * 3 / 2,
+            _ if reaped * 4 > slots * 3 => self.nap * 2 / 3,
+            _ if reaped * 2 < slots => self.nap * 4 / 3,
             _ => self.nap,
         }
-        .clamp(NAPS.0, NAPS.1);
+        .clamp(NAPS.0, if self.waiting > slots && reaped >= 4 { STREAMING_NAP } else { NAPS.1 });
         let urgent = self.waiting > 0 || self.arbiter.backlog().0;
         State {
             pace: match () {
