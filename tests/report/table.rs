@@ -75,6 +75,13 @@ fn an_interval_is_provisional_under_30_samples_and_is_not_drawn_from_two() {
 }
 
 #[test]
+fn a_value_above_its_peak_is_marked() {
+    let table = |nanoseconds| report(&run([kernel("a").lasting(nanoseconds)]), &["-m", "clock"]).text();
+    assert_says(&table(50_000.0), "! clock: above its peak");
+    assert!(!table(100_000.0).contains('!'));
+}
+
+#[test]
 fn a_metric_that_had_no_turn_says_how_many_launches_it_needs() {
     let table = report(&run([kernel("a").launched(1, 1)]), &[]).text();
     assert_says(&table, "it needs 3 launches of one shape (2 more), or --replay");

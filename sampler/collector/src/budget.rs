@@ -225,8 +225,6 @@ impl Governor {
             allowance.reserve.fetch_add(((COVERING * share * elapsed) as i64).min(RESERVE - reserve), Relaxed);
             share *= 1.0 - COVERING;
         }
-        // What the opening took beyond its allowance is a debt like any other.
-        self.balance += allowance.open.fetch_max(0, Relaxed).min(0) as f64;
         self.balance = (self.balance + share * elapsed).min(share * HORIZON / 4.0);
         self.scale = (1.0 + (-self.balance / (share * HORIZON)).max(0.0)).powi(-2).max(LEAST_SCALE);
         self.share = share / period.gpus.max(1) as f64;

@@ -17,7 +17,7 @@ use std::sync::{
 use crossbeam::queue::ArrayQueue;
 pub use submit::{Orders, Submitter};
 
-use crate::{Chosen, Gpu, Session, turns::Turns};
+use crate::{Chosen, Gpu, Pace, Session, turns::Turns};
 use gate::{Gated, Run, Tail};
 use holder::{Activity, Holder};
 use slots::{Entry, Slots};
@@ -151,6 +151,10 @@ impl<H: Hardware> Queues<H> {
                 slots.add(slot);
                 bytes += size;
             }
+            // A burst of launches is tied to the slots that there are, so a small plan gets more at once.
+            if gpu.groups <= 4 {
+                slots.ask_for_more();
+            }
         }
         let mut turns = Turns::new(gpu.has_counters().then_some(identity));
         let ours = session.is_sampling() && turns.acquire(session.now());
@@ -168,6 +172,7 @@ impl<H: Hardware> Queues<H> {
             breached: AtomicBool::new(false),
         }));
         session.add_source(Box::new(reaper::Reaper::new(queues, turns, bytes)));
+        session.call(Pace::Busy);
         Ok(queues)
     }
 

@@ -14,7 +14,8 @@ const SLOT_BYTES: usize = 12 << 20;
 /// The bounds of the time between two looks while a queue may be waiting for us.
 const NAPS: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
 
-/// The longest while samples stream by, when one look serves many.
+/// The longest while one look finds so many samples.
+const STREAM: usize = 8;
 const STREAMING_NAP: Duration = Duration::from_millis(4);
 
 pub(super) struct Reaper<H: Hardware> {
@@ -32,6 +33,8 @@ pub(super) struct Reaper<H: Hardware> {
     /// A copy of the latest results. One pass in order fetches them faster than picking words does.
     words: Vec<u64>,
     nap: Duration,
+    /// Whether a sample that was just read had waited for us.
+    late: bool,
     /// The progress of all lanes at the last look, and when this process last had work on the GPU.
     progress: u64,
     worked: Option<u64>,
@@ -50,6 +53,7 @@ impl<H: Hardware> Reaper<H> {
             slot_bytes,
             words: Vec::new(),
             nap: NAPS.0,
+            late: false,
             progress: 0,
             worked: None,
         }
@@ -100,6 +104,7 @@ impl<H: Hardware> Reaper<H> {
             }
             return;
         };
+        self.late |= ticket.waits && times.at_turnstile > NAPS.0.as_nanos() as u64;
         let words = (counted && !clashed && !intruded).then(|| {
             H::results(slot).clone_into(&mut self.words);
             &self.words[..]
@@ -235,17 +240,15 @@ impl<H: Hardware> Source for Reaper<H> {
             self.grow();
         }
 
-        // Aim to find a half to three quarters of the slots used at each look.
-        let in_use = self.pools().filter(|(group, _)| group.is_some() == self.queues.gpu.has_counters());
-        let slots: usize = in_use.map(|(_, slots)| slots.len()).sum();
-        self.nap = match reaped {
-            _ if admitted && reaped < slots / 4 => NAPS.0,
-            _ if reaped * 4 > slots * 3 => self.nap * 2 / 3,
-            _ if reaped * 2 < slots => self.nap * 4 / 3,
-            _ => self.nap,
-        }
-        .clamp(NAPS.0, if self.waiting > slots && reaped >= 4 { STREAMING_NAP } else { NAPS.1 });
+        // Look as seldom as can be without keeping a queue waiting.
         let urgent = self.waiting > 0 || self.arbiter.backlog().0;
+        let streaming = reaped >= STREAM;
+        self.nap = match std::mem::take(&mut self.late) {
+            _ if !urgent || (admitted && !streaming) => NAPS.0,
+            true => self.nap * 2 / 3,
+            false => self.nap * 5 / 4,
+        }
+        .clamp(NAPS.0, if streaming { STREAMING_NAP } else { NAPS.1 });
         State {
             pace: match () {
                 () if urgent => Pace::Urgent,

@@ -49,6 +49,10 @@ impl<S> Slots<S> {
         }
     }
 
+    pub fn ask_for_more(&self) {
+        self.short.store(true, Relaxed);
+    }
+
     /// How many more slots would help.
     pub fn shortfall(&self) -> usize {
         let short = self.short.load(Relaxed) && self.short.swap(false, Relaxed);
@@ -60,7 +64,7 @@ impl<S> Slots<S> {
         let entry = self.entries[self.next.fetch_add(1, Relaxed).checked_rem(self.len())?].get()?;
         let in_use = entry.users.fetch_add(1, AcqRel) > 0;
         if in_use {
-            self.short.store(true, Relaxed);
+            self.ask_for_more();
         }
         if in_use && !may_wait {
             entry.users.fetch_sub(1, AcqRel);

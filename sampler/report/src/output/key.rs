@@ -11,6 +11,8 @@ const VAGUE: f64 = 10.0;
 /// The reasons that are spelled out.
 const REASONS: usize = 8;
 
+const ABOVE_PEAK: &str = "above its peak, as counters run for longer than a short kernel does";
+
 /// The marks that were used, and what each stands for.
 #[derive(Default)]
 pub(super) struct Key {
@@ -34,12 +36,14 @@ impl Key {
     /// What goes before a row's value where that is in doubt; or a dash, in its place.
     pub fn mark(&mut self, row: &Row, name: &str) -> &'static str {
         let mark = match row.status {
+            Status::Ok if row.percent_of_peak().is_some_and(|percent| percent > 101.0) => "!",
             Status::Ok => return "",
             Status::Estimate => "~",
             Status::Shared => "*",
             Status::TooFew | Status::Unsupported | Status::NoValue => "-",
         };
-        self.notes.entry((mark, row.note.clone())).or_default().insert(name.to_owned());
+        let note = if mark == "!" { ABOVE_PEAK } else { &row.note };
+        self.notes.entry((mark, note.to_owned())).or_default().insert(name.to_owned());
         mark
     }
 
