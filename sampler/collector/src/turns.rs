@@ -8,6 +8,8 @@ use std::{
     fs::{File, OpenOptions, Permissions},
     os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt},
     sync::OnceLock,
+    thread,
+    time::Duration,
 };
 
 use nix::{errno::Errno, libc::O_NOFOLLOW};
@@ -25,6 +27,8 @@ const BYTES_PER_GPU: u32 = 8;
 const SLICE: u64 = 50_000_000;
 /// Nanoseconds in which any process that wants them will have looked again.
 const GRACE: u64 = 30_000_000;
+/// Nanoseconds that a newcomer waits, in which even an idle owner will have looked several times.
+const HAND_OVER: u64 = 400_000_000;
 
 /// Never closed, as that would let go of every lock that the process has on it.
 fn file() -> Option<&'static File> {
@@ -103,6 +107,17 @@ impl Turns {
         if self.ours {
             (self.since, self.stamp) = (Some(now), self.stamp());
             self.set_wanted(false);
+        }
+        self.ours
+    }
+
+    /// The same, but waits a moment for another process to hand them over. A short process would
+    /// otherwise be over before its idle parent had noticed it.
+    pub fn acquire_soon(&mut self, now: impl Fn() -> u64) -> bool {
+        let start = now();
+        while !self.acquire(now()) && now() - start < HAND_OVER {
+            self.set_wanted(true);
+            thread::sleep(Duration::from_millis(2));
         }
         self.ours
     }

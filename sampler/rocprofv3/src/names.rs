@@ -40,7 +40,8 @@ fn truncate(name: &str) -> &str {
 
 /// Fills in the keys of a path, such as `%pid%`, `{pid}`, `%p` and `%env{USER}%`.
 pub(crate) fn expand(path: &str, process: &Process) -> Result<String> {
-    let keys = Regex::new(r"(?:%(?:env|ENV)\{(\w+)\}%|(?:\$env|\$ENV|%q)\{(\w+)\})|%(\w+)%|\{(\w+)\}|%([hpjrs])")?;
+    let keys =
+        Regex::new(r"(?:%(?:env|ENV)\{(\w+)\}%|(?:\$env|\$ENV|%q)\{(\w+)\})|%(\w*[[:alnum:]])%|\{(\w+)\}|%([hpjrs])")?;
     let mut unknown = None;
     let expanded = keys.replace_all(path, |found: &Captures| {
         let part = |at| found.get(at).map(|part| part.as_str());

@@ -51,8 +51,8 @@ fn a_busy_shape_leaves_enough_of_the_allowance_to_cover_a_new_one() {
             .map(|ordinal| {
                 let phase = allowance.choose(schedule, ordinal, 3).filter(|&phase| phase != Phase::Steady)?;
                 schedule.took_turn(3);
-                // Far more than was foreseen.
-                allowance.settle(allowance.charge(1000), if launches > 5 { 900_000_000 } else { 1_000_000 });
+                // Later samples cost far more than was foreseen.
+                allowance.settle(allowance.charge(1000), if ordinal > 5 { 900_000_000 } else { 1_000_000 });
                 Some(phase)
             })
             .collect();

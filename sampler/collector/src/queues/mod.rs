@@ -157,7 +157,10 @@ impl<H: Hardware> Queues<H> {
             }
         }
         let mut turns = Turns::new(gpu.has_counters().then_some(identity));
-        let ours = session.is_sampling() && turns.acquire(session.now());
+        // An isolated queue waits for its turn on the GPU instead.
+        let now = || session.now();
+        let ours = session.is_sampling()
+            && if session.settings.isolates() { turns.acquire(now()) } else { turns.acquire_soon(now) };
         let queues = Box::leak(Box::new(Self {
             session,
             gpu,
