@@ -72,6 +72,11 @@ pub struct Chosen {
 }
 
 impl Chosen {
+    /// When it was committed.
+    pub fn time(&self) -> u64 {
+        self.position.time
+    }
+
     /// Whether its time alone is worth a sample, when it can't have the counters.
     pub fn wants_time(&self) -> bool {
         self.phase == Phase::Steady || self.shape.schedule.timed() < TIMED_OPENINGS

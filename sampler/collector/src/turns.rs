@@ -47,14 +47,6 @@ pub fn owner(identity: u64) -> Option<i32> {
     lock::holder(file()?, first_byte(identity) + OWNED).ok()?
 }
 
-/// What other processes did on the GPU.
-#[derive(Clone, Copy)]
-pub struct Company {
-    pub running: bool,
-    /// One gave up waiting, and reprogrammed the counters.
-    pub counting: bool,
-}
-
 /// One process's standing on one GPU. Times are in nanoseconds.
 pub struct Turns {
     place: Option<(&'static File, u32)>,
@@ -66,13 +58,26 @@ pub struct Turns {
     /// The GPU's bytes when we took them. A process that gives up waiting writes others.
     stamp: [u8; BYTES_PER_GPU as usize],
     owner: Option<i32>,
+    /// Whether another process was running kernels at the last look.
+    accompanied: bool,
+    company_until: Option<u64>,
 }
 
 impl Turns {
     /// With no `identity` there are no counters to share.
     pub fn new(identity: Option<u64>) -> Self {
         let place = identity.and_then(|identity| Some((file()?, first_byte(identity))));
-        Self { place, ours: false, wanted: false, running: false, since: None, stamp: Default::default(), owner: None }
+        Self {
+            place,
+            ours: false,
+            wanted: false,
+            running: false,
+            since: None,
+            stamp: Default::default(),
+            owner: None,
+            accompanied: false,
+            company_until: None,
+        }
     }
 
     fn set(&self, byte: u32, mode: Mode) -> nix::Result<()> {
@@ -157,8 +162,19 @@ impl Turns {
         place.inspect(|&(file, first)| _ = file.write_at(&fastrand::u64(..).to_le_bytes(), first.into()));
     }
 
-    pub fn company(&self) -> Company {
-        Company { running: self.other(RUNNING).is_some(), counting: self.ours && self.stamp() != self.stamp }
+    /// The latest time at which another process may have been running kernels. One that was seen
+    /// at the last look may have gone on until this one, and been killed since.
+    pub fn company_until(&mut self, now: u64) -> Option<u64> {
+        let running = self.other(RUNNING).is_some();
+        if std::mem::replace(&mut self.accompanied, running) || running {
+            self.company_until = Some(now);
+        }
+        self.company_until
+    }
+
+    /// Whether another process gave up waiting, and reprogrammed the counters.
+    pub fn was_trespassed(&self) -> bool {
+        self.ours && self.stamp() != self.stamp
     }
 
     /// Lets go of everything.

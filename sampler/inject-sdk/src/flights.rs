@@ -135,8 +135,10 @@ impl Flights {
         self.flying.len() + self.landed.len()
     }
 
-    pub fn turns(&self, attached: &Attached) -> &Turns {
-        &self.gpus[attached.index].turns
+    /// Whether another process ran kernels since `launched`, and whether one reprogrammed the counters.
+    pub fn company(&mut self, attached: &Attached, launched: u64, now: u64) -> (bool, bool) {
+        let turns = &mut self.gpus[attached.index].turns;
+        (turns.company_until(now) >= Some(launched), turns.was_trespassed())
     }
 
     /// Takes each GPU's counters from, or leaves them to, other processes. Tells whether any are ours.
@@ -146,6 +148,7 @@ impl Flights {
             let (active, turns) = (recent || gpu.counted > 0, &mut gpu.turns);
             let needed = active && sampling && counting;
             turns.set_running(active);
+            turns.company_until(now);
             if !turns.is_ours() {
                 turns.set_wanted(needed);
                 _ = sampling && turns.acquire(now);

@@ -82,7 +82,7 @@ impl Windows {
         let Some(Range { start, end }) = flight.times.clone().filter(|times| !times.is_empty()) else {
             return session.skip(Skip::NoTime);
         };
-        let company = self.sampling.flights().turns(flight.attached).company();
+        let (accompanied, trespassed) = self.sampling.flights().company(flight.attached, chosen.time(), session.now());
         let mut words = flight.records.as_ref().and_then(|records| {
             let words = flight.attached.sets[chosen.group].words(self.sdk, records);
             words.or_else(|| {
@@ -90,10 +90,10 @@ impl Windows {
                 None
             })
         });
-        if words.take_if(|_| company.counting).is_some() {
+        if words.take_if(|_| trespassed).is_some() {
             session.skip(Skip::Clash);
         }
-        let (shared, cost) = (company.running || company.counting, std::mem::take(&mut self.unreported));
+        let (shared, cost) = (accompanied || trespassed, std::mem::take(&mut self.unreported));
         let (duration, queue, words) = (end - start, flight.queue, words.as_deref());
         recorder.sample(chosen, &Measured { start, duration, queue, bracketed: false, shared, cost, waited: 0, words });
     }

@@ -65,6 +65,8 @@ void spawn_ranks(const Options& options) {
   Queue queue(gpus()[0]);
   queue.submit(dispatch(kernel));
   queue.drain();
+  // A process counts as being on the GPU for a moment after its last kernel.
+  usleep(500'000);
 
   const uint64_t ranks = options.number("--ranks", 8);
   const std::string meeting = options.text("--meeting"), steps = std::to_string(options.number("--count", 20));

@@ -10,7 +10,7 @@ use super::{
 use crate::{Measured, Pace, Recorder, Skip, Source, State, turns::Turns};
 
 /// The most that one GPU's slots may take.
-const SLOT_BYTES: usize = 12 << 20;
+const SLOT_BYTES: usize = 8 << 20;
 /// The bounds of the time between two looks while a queue may be waiting for us.
 const NAPS: (Duration, Duration) = (Duration::from_micros(20), Duration::from_millis(1));
 
@@ -66,7 +66,8 @@ impl<H: Hardware> Reaper<H> {
 
     /// Reads every finished sample, and gives their number.
     fn reap(&mut self, recorder: &mut Recorder) -> usize {
-        let (mut count, mut company) = (0, None);
+        let (mut count, mut trespassed) = (0, None);
+        let company = self.turns.company_until(self.queues.session.now());
         for index in 0..self.lanes.len() {
             let (lane, standing) = (self.lanes[index], &self.arbiter.queues[index]);
             let (progress, fate) = (standing.progress, standing.fate);
@@ -76,11 +77,11 @@ impl<H: Hardware> Reaper<H> {
             }
             while self.pending[index].front().is_some_and(|ticket| ticket.mark <= progress) {
                 let Some(ticket) = self.pending[index].pop_front() else { break };
-                let company = *company.get_or_insert_with(|| self.turns.company());
+                let trespassed = *trespassed.get_or_insert_with(|| self.turns.was_trespassed());
                 let tainted =
                     ticket.shared || lane.activity.is_tainted(ticket.mark) || self.queues.breached.load(Acquire);
-                let shared = tainted || fate != Fate::Alone || company.running;
-                self.read(&ticket, shared, fate == Fate::Clashed, company.counting, recorder);
+                let shared = tainted || fate != Fate::Alone || company >= Some(ticket.chosen.time());
+                self.read(&ticket, shared, fate == Fate::Clashed, trespassed, recorder);
                 self.release(&ticket, true);
                 count += 1;
             }
